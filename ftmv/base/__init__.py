@@ -1,0 +1,1 @@
+"""What every method shares: options, data, labels, outputs and pipelines."""

@@ -1,0 +1,41 @@
+"""The errors that ftmv raises, and the wording that they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FtmvError(Exception):
+    """Any error whose message is meant for the user."""
+
+
+class InputError(FtmvError, ValueError):
+    """Data, labels, a file or an option's value that cannot be used."""
+
+
+class IllPosedError(InputError):
+    """These data and options define no model. In a grid or a map, that entry is NaN."""
+
+
+class UnknownNameError(InputError, AttributeError):
+    """A misspelt option, attribute, method or metric."""
+
+
+class NotTrainedError(InputError, AttributeError):
+    """Something was asked of an object that only training gives it."""
+
+
+class LimitError(FtmvError, MemoryError):
+    """A job past a stated limit of size or nesting."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameError:
+    """Return the error for a name that is not among `known`, with the nearest one.
+
+    >>> print(unknown_name("kernel", "rfb", ["linear", "rbf"]))
+    Unknown kernel 'rfb'. Did you mean 'rbf'? Choose from: linear, rbf.
+    """
+    by_lower_case = {choice.lower(): choice for choice in sorted(known, key=str.lower)}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    choices = ", ".join(by_lower_case.values()) or "(none)"
+    return UnknownNameError(f"Unknown {what} {name!r}.{hint} Choose from: {choices}.")

@@ -1,0 +1,1 @@
+"""Runs one pipeline over many problems."""

@@ -1,0 +1,1 @@
+"""Methods built from other methods."""

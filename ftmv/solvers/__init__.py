@@ -1,0 +1,1 @@
+"""The maths: arrays in, arrays out. Imports nothing else of ftmv."""
