@@ -1,0 +1,57 @@
+"""Compilation of the solvers, cached between runs."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; NaN and inf keep their meaning.
+_FASTMATH = {"reassoc", "contract", "nsz"}
+
+
+def compiled(function: Function) -> Function:
+    """Compile `function` on first call. It runs without the GIL."""
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
+    config: Any = numba.config
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(_cache_folder(Path(function.__code__.co_filename)))
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder can be written: compile in each run.
+        return cast(Function, numba.njit(**options)(function))
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+@cache
+def _cache_folder(source: Path) -> Path:
+    """Name a folder in the user's cache after `source` and the solvers that it imports.
+
+    numba notices edits to a function's own file only, and would go on using an old callee.
+    """
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ftmv")
+    return Path(root) / f"{source.stem}-{_digest(source)[:16]}"
+
+
+@cache
+def _digest(source: Path) -> str:
+    text = source.read_bytes()
+    prefix = b"from ftmv.solvers."
+    imported = [line[len(prefix) :].split()[0] for line in text.splitlines() if line.startswith(prefix)]
+    digests = "".join(_digest(source.with_name(f"{name.decode()}.py")) for name in imported)
+    return hashlib.sha256(text + digests.encode()).hexdigest()
+
+
+def as_input(array: Any, dtype: Any = np.float64) -> Array:
+    """Return `array` in the one layout that the solvers are compiled for."""
+    return np.require(array, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED", "ENSUREARRAY"])

@@ -1,0 +1,266 @@
+"""Newton solvers for  penalty·‖w‖² + bias_penalty·b² + Σ loss(y·f),  f = x·w + b,  y = ±1.
+
+Each solver starts from the solution that it is handed, and improves it in place. All tests are
+relative, so the unit of the data does not matter. Inside, the objective is halved.
+"""
+
+import numpy as np
+
+from ftmv.solvers.blas import add_column_products, cholesky, dot, solve_vector, times, transposed_times
+from ftmv.solvers.jit import Array, compiled
+
+HINGE, LOGISTIC, SQUARED = 0, 1, 2
+
+_MAX_STEPS = 500
+# A Newton step that would gain less than this share of the objective moves w by about 1e-9.
+_CONVERGED = 1e-18
+# Below this share, a step that gains no less than the one before has met rounding error.
+_NEAR = 1e-10
+
+
+@compiled
+def derivatives(loss: int, y: Array, f: Array, slope: Array, curvature: Array) -> None:
+    """Fill in the first and second derivatives of half the loss, by f."""
+    if loss == LOGISTIC:
+        for i in range(len(y)):
+            odds = np.exp(min(max(y[i] * f[i], -200.0), 200.0))
+            wrong = 1 / (1 + odds)
+            slope[i], curvature[i] = -0.5 * y[i] * wrong, 0.5 * odds * wrong * wrong
+    else:
+        limit = 1.0 if loss == HINGE else np.inf
+        for i in range(len(y)):
+            curvature[i] = 1.0 if y[i] * f[i] < limit else 0.0
+            slope[i] = (f[i] - y[i]) * curvature[i]
+
+
+@compiled
+def total_loss(loss: int, y: Array, f: Array) -> float:
+    """Return the summed loss."""
+    total = 0.0
+    for i in range(len(y)):
+        margin = y[i] * f[i]
+        if loss == LOGISTIC:
+            total += max(-margin, 0.0) + np.log1p(np.exp(-abs(margin)))
+        elif loss == SQUARED or margin < 1:
+            total += (1 - margin) ** 2
+    return total
+
+
+@compiled
+def _line_search(
+    loss: int, y: Array, f: Array, df: Array, rise: float, bend: float, slope: Array, curvature: Array
+) -> float:
+    """Move f along df to the minimum, update the derivatives, and return the step's length.
+
+    `rise` and `bend` are the penalty's first and second derivatives along the line.
+    """
+    length, low, high, steepest = 0.0, 0.0, np.inf, 0.0
+    # The hinge needs an exact search to end on its final set of trials; exp is too dear for one.
+    enough = 0.05 if loss == LOGISTIC else 1e-6
+    for attempt in range(60):
+        first, second = rise + length * bend, bend
+        for i in range(len(y)):
+            first += slope[i] * df[i]
+            second += curvature[i] * df[i] * df[i]
+        if attempt == 0:
+            steepest = -first
+        if not abs(first) > enough * steepest or steepest <= 0:
+            break
+        if first < 0:
+            low = length
+        else:
+            high = length
+        proposal = length - first / second
+        if not low < proposal < high:
+            proposal = (low + high) / 2 if high < np.inf else 2 * length + 1
+        for i in range(len(y)):
+            f[i] += (proposal - length) * df[i]
+        length = proposal
+        derivatives(loss, y, f, slope, curvature)
+    return length
+
+
+@compiled
+def _is_done(gain: float, last_gain: float, objective: float) -> bool:
+    return gain <= _CONVERGED * objective or last_gain <= gain <= _NEAR * objective
+
+
+@compiled
+def solve_dual(
+    G: Array, y: Array, loss: int, penalty: float, bias_penalty: float, solution: Array, f: Array
+) -> bool:
+    """Minimise over w = Σ αx, given the kernel matrix. `solution` is α, then b.
+
+    Return whether it converged. Trials without curvature have α = 0 and leave the system.
+    """
+    n = len(y)
+    slope, curvature, df = np.empty(n), np.empty(n), np.empty(n)
+    step, target, ones = np.empty(n), np.empty(n), np.empty(n)
+    system, active = np.empty((n, n)), np.empty(n, np.uint64)
+    derivatives(loss, y, f, slope, curvature)
+    last_gain = np.inf
+    for _ in range(_MAX_STEPS):
+        size, bias = 0, solution[n]
+        for i in range(n):
+            step[i] = -solution[i]
+            if curvature[i] > 0:
+                active[size] = i
+                size += 1
+        for a in range(size):
+            trial = active[a]
+            source, row = G[trial], system[a]
+            for b in range(a, size):
+                row[b] = source[active[b]]
+            row[a] += penalty / curvature[trial]
+            target[a], ones[a] = f[trial] - slope[trial] / curvature[trial], 1.0
+        bias_step = 0.0
+        if size > 0:
+            if not cholesky(system, size):
+                return False
+            solve_vector(system, size, target)
+            solve_vector(system, size, ones)
+            above, below = 0.0, bias_penalty / penalty
+            for a in range(size):
+                above += target[a]
+                below += ones[a]
+            bias_step = above / below - bias
+            for a in range(size):
+                step[active[a]] += target[a] - above / below * ones[a]
+        times(G, step, df)
+        rise = penalty * dot(df, solution) + bias_penalty * bias * bias_step
+        bend = penalty * max(dot(df, step), 0.0) + bias_penalty * bias_step**2
+        gain, objective, settled = bend, bias_penalty * bias**2, loss != LOGISTIC
+        for i in range(n):
+            df[i] += bias_step
+            gain += curvature[i] * df[i] ** 2
+            objective += penalty * solution[i] * (f[i] - bias) + abs(slope[i])
+            if loss == HINGE and (y[i] * (f[i] + df[i]) < 1) != (curvature[i] > 0):
+                settled = False
+        # Newton's method doubles the digits, so the step from _NEAR lands on the minimum.
+        done = settled or (loss == LOGISTIC and gain <= _NEAR * objective) or _is_done(gain, last_gain, objective)
+        if done:
+            length = 1.0
+            for i in range(n):
+                f[i] += df[i]
+        else:
+            length = _line_search(loss, y, f, df, rise, bend, slope, curvature)
+        for i in range(n):
+            solution[i] += length * step[i]
+        solution[n] += length * bias_step
+        if done:
+            return True
+        last_gain = gain
+    return False
+
+
+@compiled
+def _update_hessian(X: Array, curvature: Array, held: Array, hessian: Array, block: Array) -> None:
+    """Bring hessian = Σ held·[x 1]ᵀ[x 1] to `curvature`, by the rows that changed."""
+    n, p = X.shape
+    changed = needed = 0
+    for i in range(n):
+        changed += curvature[i] != held[i]
+        needed += curvature[i] != 0
+    if needed <= changed:
+        hessian[:] = 0.0
+        held[:] = 0.0
+    for sign in (1.0, -1.0):
+        filled = 0
+        for i in range(n):
+            change = sign * (curvature[i] - held[i])
+            if change > 0:
+                root, source, row = np.sqrt(change), X[i], block[filled]
+                for j in range(p):
+                    row[j] = root * source[j]
+                row[p], held[i] = root, curvature[i]
+                filled += 1
+            if filled == len(block) or (filled > 0 and i == n - 1):
+                add_column_products(block, filled, sign, hessian)
+                filled = 0
+
+
+@compiled
+def solve_primal(
+    X: Array,
+    y: Array,
+    loss: int,
+    penalty: float,
+    bias_penalty: float,
+    solution: Array,
+    f: Array,
+    squares: Array,
+    hessian: Array,
+    held: Array,
+) -> bool:
+    """Minimise over w. `solution` is w, then b; `squares` has each column's sum of squares.
+
+    Return whether it converged. This is conjugate gradients, preconditioned by the last Hessian
+    or, before there is one, by its diagonal. A new Hessian is formed whenever that is cheaper
+    than the steps it saves: in a small problem at each step, which is Newton's method.
+    `hessian` and `held` (the curvatures in it) start at 0 and are kept between calls.
+    """
+    n, p = X.shape
+    slope, curvature, df = np.empty(n), np.empty(n), np.empty(n)
+    gradient, descent, step, last_descent = np.empty(p + 1), np.zeros(p + 1), np.zeros(p + 1), np.zeros(p + 1)
+    factor, block = np.empty((p + 1, p + 1)), np.empty((min(n, 256), p + 1))
+    derivatives(loss, y, f, slope, curvature)
+    factored, last_gain, last_exact_gain = False, np.inf, np.inf
+    for _ in range(_MAX_STEPS):
+        transposed_times(X, slope, gradient)
+        gradient[p] = bias_penalty * solution[p]
+        objective, weight, changed = bias_penalty * solution[p] ** 2, 0.0, 0
+        for i in range(n):
+            gradient[p] += slope[i]
+            objective += abs(slope[i])
+            weight += curvature[i]
+            changed += curvature[i] != held[i]
+        for j in range(p):
+            gradient[j] += penalty * solution[j]
+            objective += penalty * solution[j] ** 2
+        weight = max(weight, 1e-100)
+        for j in range(p + 1):
+            last_descent[j], descent[j] = descent[j], gradient[j]
+        if factored:
+            solve_vector(factor, p + 1, descent)
+        else:
+            for j in range(p):
+                descent[j] /= penalty + squares[j] * weight / n
+            descent[p] /= bias_penalty + weight
+        gain = dot(gradient, descent)
+        if gain <= _CONVERGED * objective and (factored or gain <= 1e-4 * _CONVERGED * objective):
+            return True
+        # Costs are in steps, each two passes over X.
+        hessian_cost = (changed * p + p * p / 2) / (24.0 * n)
+        steps_left = 4.0
+        if last_gain < np.inf:
+            steps_left = np.log(_CONVERGED * objective / gain) / min(np.log(gain / last_gain), -1e-9)
+        momentum = max(gain - dot(gradient, last_descent), 0.0) / last_gain
+        if steps_left > hessian_cost + 1:
+            _update_hessian(X, curvature, held, hessian, block)
+            for j in range(p + 1):
+                source, row = hessian[j], factor[j]
+                for k in range(j, p + 1):
+                    row[k] = source[k]
+                row[j] += penalty if j < p else bias_penalty + 1e-12 * weight
+                descent[j] = gradient[j]
+            if not cholesky(factor, p + 1):
+                return False
+            solve_vector(factor, p + 1, descent)
+            factored, momentum, gain = True, 0.0, dot(gradient, descent)
+            if _is_done(gain, last_exact_gain, objective):
+                return True
+            last_exact_gain = gain
+        if momentum * dot(gradient, step) > gain / 2:
+            momentum = 0.0
+        for j in range(p + 1):
+            step[j] = momentum * step[j] - descent[j]
+        times(X, step, df)
+        for i in range(n):
+            df[i] += step[p]
+        rise = penalty * dot(step[:p], solution) + bias_penalty * step[p] * solution[p]
+        bend = penalty * dot(step[:p], step) + bias_penalty * step[p] ** 2
+        length = _line_search(loss, y, f, df, rise, bend, slope, curvature)
+        for j in range(p + 1):
+            solution[j] += length * step[j]
+        last_gain = gain
+    return False

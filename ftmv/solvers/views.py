@@ -1,0 +1,112 @@
+"""Passes over (values[rows] - shift) * gain that never copy it whole.
+
+`values` is trials by features, float32 or float64. All results are float64.
+"""
+
+import numpy as np
+
+from ftmv.solvers.blas import add_row_products, mirror
+from ftmv.solvers.jit import Array, compiled
+
+# Columns a block: enough for BLAS to run at full speed, few enough to stay in the cache.
+_BLOCK = 512
+
+
+@compiled
+def gather(values: Array, rows: Array, shift: Array, gain: Array, start: int, out: Array) -> None:
+    """Fill `out` with the columns from `start` on, as far as either reaches."""
+    stop = min(start + out.shape[1], values.shape[1])
+    offsets, factors = shift[start:stop], gain[start:stop]
+    for i in range(len(rows)):
+        source, target = values[rows[i], start:stop], out[i]
+        for j in range(stop - start):
+            target[j] = (source[j] - offsets[j]) * factors[j]
+
+
+@compiled
+def pick(values: Array, rows: Array, shift: Array, gain: Array, columns: Array, out: Array) -> None:
+    """Fill `out` with the given columns."""
+    for i in range(len(rows)):
+        source, target = values[rows[i]], out[i]
+        for j in range(len(columns)):
+            column = np.uint64(columns[j])  # Unsigned, so that no wrap-around is tested for.
+            target[j] = (source[column] - shift[column]) * gain[column]
+
+
+@compiled
+def gram(values: Array, rows: Array, shift: Array, gain: Array) -> Array:
+    """Return the inner products of the rows."""
+    n, p = len(rows), values.shape[1]
+    out, block = np.zeros((n, n)), np.empty((n, _BLOCK + 8))
+    for start in range(0, p, block.shape[1]):
+        gather(values, rows, shift, gain, start, block)
+        add_row_products(block, min(block.shape[1], p - start), out)
+    mirror(out)
+    return out
+
+
+@compiled
+def times(values: Array, rows: Array, shift: Array, gain: Array, weights: Array) -> Array:
+    """Return each row's inner product with `weights`."""
+    out = np.empty(len(rows))
+    for i in range(len(rows)):
+        source, total = values[rows[i]], 0.0
+        for j in range(len(source)):
+            total += (source[j] - shift[j]) * gain[j] * weights[j]
+        out[i] = total
+    return out
+
+
+@compiled
+def weighted_sum(values: Array, rows: Array, shift: Array, gain: Array, weights: Array) -> Array:
+    """Return the sum of the rows, each times its weight."""
+    out = np.zeros(values.shape[1])
+    for i in range(len(rows)):
+        source, weight = values[rows[i]], weights[i]
+        if weight != 0:
+            for j in range(len(source)):
+                out[j] += (source[j] - shift[j]) * weight
+    for j in range(len(out)):
+        out[j] *= gain[j]
+    return out
+
+
+@compiled
+def moments(
+    values: Array, rows: Array, shift: Array, gain: Array, sets: Array, nsets: int, skip_nan: bool
+) -> tuple[Array, Array, Array]:
+    """Return the count, mean and summed squared deviation of each set of rows, by column.
+
+    Row i is in set `sets[i]`, or in none if that is negative. Deviations are taken from a set's
+    first value: one pass is then accurate, and a constant column gives exactly 0.
+    """
+    p = values.shape[1]
+    count, mean, squares = np.zeros((nsets, p)), np.zeros((nsets, p)), np.zeros((nsets, p))
+    first = np.zeros(p)
+    for k in range(nsets):
+        seen, sums, spread, size = count[k], mean[k], squares[k], 0
+        for i in range(len(rows)):
+            if sets[i] != k:
+                continue
+            source = values[rows[i]]
+            if skip_nan or size == 0:
+                for j in range(p):
+                    if source[j] == source[j]:
+                        if seen[j] == 0:
+                            first[j] = source[j]
+                        seen[j] += 1
+                        sums[j] += source[j] - first[j]
+                        spread[j] += (source[j] - first[j]) ** 2
+            else:
+                for j in range(p):
+                    deviation = source[j] - first[j]
+                    sums[j] += deviation
+                    spread[j] += deviation * deviation
+            size += 1
+        if not skip_nan:
+            seen[:] = size
+        for j in range(p):
+            offset = sums[j] / max(seen[j], 1.0)
+            spread[j] = max(spread[j] - sums[j] * offset, 0.0) * gain[j] * gain[j]
+            sums[j] = (first[j] - shift[j] + offset) * gain[j] if seen[j] > 0 else 0.0
+    return count, mean, squares
