@@ -1,0 +1,179 @@
+"""From Python values to the forms that mat-io writes, with MATLAB's classes and sizes."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matio.utils.matclass import EmptyMatStruct
+from scipy.sparse import issparse
+
+from ftmv.base.errors import InputError
+from ftmv.io.structures import as_fieldtrip
+from ftmv.io.values import (
+    Cell,
+    CharMatrix,
+    Opaque,
+    String,
+    StructArray,
+    as_matrix,
+    check_nesting,
+    is_empty,
+    object_array,
+)
+
+_IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
+_TABLE_NOTES = ["Description", "VariableDescriptions", "VariableUnits", "UserData"]
+_TABLE_NOTES += ["VariableContinuity", "varDescriptions", "varUnits", "varContinuity"]
+
+# The tags, size and name that precede each value in a file.
+_OVERHEAD_BYTES = 128
+
+
+class Encoder:
+    """Encodes one variable, and counts in `nbytes` what it will take before compression."""
+
+    def __init__(self, name: str) -> None:
+        self.name = _identifier(name, "as a variable")
+        self.nbytes = 0
+
+    def encode(self, value: Any, where: str, depth: int = 0) -> Any:
+        """Return mat-io's form of a value. `where` names its place in errors."""
+        check_nesting(depth, self.name, "Remove the deep field, or one that contains itself.")
+        self.nbytes += _OVERHEAD_BYTES
+        if value is None:
+            return np.empty((0, 0))
+        if isinstance(value, str | PathLike):
+            return self.text(value, where)
+        if isinstance(value, Mapping):
+            return self.structs(StructArray([value]), where, depth)
+        if isinstance(value, StructArray):
+            return self.structs(value, where, depth)
+        if isinstance(value, list | tuple | range):
+            matrix = _matrix_of_numbers(value)
+            return self.cell(value, where, depth) if matrix is None else self.array(matrix, where)
+        if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.kind in "OU" and not isinstance(value, CharMatrix):
+                matrix = as_matrix(value)
+                return self.cell(Cell(matrix.ravel(order="F"), matrix.shape), where, depth)
+            return self.array(value, where)
+        if isinstance(value, bool | float | complex):
+            return self.array(np.array(value), where)
+        if isinstance(value, int):
+            return self.array(np.array(_double(value, where)), where)
+        if isinstance(value, pd.Series | pd.Index):
+            is_categorical = isinstance(value.dtype, pd.CategoricalDtype)
+            column = value.array if is_categorical else value.to_numpy()
+            return self.encode(column.reshape(-1, 1), where, depth)
+        return self.matlab_object(value, where)
+
+    def text(self, value: Any, where: str) -> np.ndarray:
+        text = fspath(value)
+        if re.search("[\ud800-\udfff]", text):
+            raise InputError(f"{where} cannot be saved: {text!r} is not valid Unicode.")
+        self.nbytes += 2 * len(text)
+        return np.array([text], np.dtypes.StringDType() if isinstance(value, String) else str)
+
+    def array(self, value: Any, where: str) -> np.ndarray:
+        if value.dtype.kind not in "biufcUTMm" or value.dtype.char in "gG":
+            raise InputError(f"{where} cannot be saved: MATLAB has no class for {value.dtype}.")
+        if np.ma.is_masked(value):
+            raise InputError(f"{where} cannot be saved with its mask. Use .filled(np.nan).")
+        self.nbytes += value.nbytes
+        if isinstance(value, CharMatrix):
+            return np.asarray(value)
+        if value.dtype == np.complex64:
+            warnings.warn(f"{where} is complex single, and is saved as double.", stacklevel=2)
+            self.nbytes += value.nbytes
+            value = value.astype(complex)
+        if value.dtype == np.float16:
+            value = value.astype(np.float32)
+        matrix = as_matrix(value)
+        return matrix if matrix.dtype.isnative else matrix.astype(matrix.dtype.newbyteorder())
+
+    def cell(self, items: Any, where: str, depth: int) -> np.ndarray:
+        shape = items.shape if isinstance(items, Cell) else (min(len(items), 1), len(items))
+        encoded = [self.encode(item, f"{where}[{i}]", depth + 1) for i, item in enumerate(items)]
+        return object_array(encoded, shape)
+
+    def structs(self, structs: StructArray, where: str, depth: int) -> np.ndarray:
+        if not all(isinstance(struct, Mapping) for struct in structs):
+            raise InputError(f"{where} is a StructArray with items that are not structs.")
+        fields = [_identifier(name, f"as a field of {where}") for name in structs.fields]
+        if not fields:
+            return EmptyMatStruct(np.empty(structs.shape, object))
+        records = np.empty(len(structs), [(name, object) for name in fields])
+        for index, struct in enumerate(structs):
+            place = where if len(structs) == 1 else f"{where}[{index}]"
+            values = as_fieldtrip(struct)
+            for name in fields:
+                records[name][index] = self.encode(values.get(name), f"{place}.{name}", depth + 1)
+        return records.reshape(structs.shape, order="F")
+
+    def matlab_object(self, value: Any, where: str) -> Any:
+        if issparse(value):
+            self.nbytes += 24 * value.nnz + 4 * value.shape[-1]
+            matrix = value.reshape(1, -1) if value.ndim == 1 else value
+            return matrix if value.dtype == bool else matrix.astype(np.result_type(value, float))
+        if isinstance(value, pd.DataFrame):
+            self.nbytes += int(value.memory_usage(deep=True).sum())
+            _name_lost_notes(value, where)
+            return value
+        if isinstance(value, pd.Categorical):
+            self.nbytes += value.nbytes
+            return value
+        if isinstance(value, Opaque) and value.content is not None:
+            return value.content
+        if isinstance(value, Opaque):
+            raise InputError(
+                f"{where} cannot be saved: it is a MATLAB {value.classname} that could not be "
+                f"read ({value.problem}). Delete or replace it first."
+            )
+        raise InputError(
+            f"{where} cannot be saved: MATLAB has no counterpart of {type(value).__name__}. "
+            "Use numbers, arrays, text, lists, dicts or DataFrames."
+        )
+
+
+def _identifier(name: Any, role: str) -> str:
+    if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot be saved {role}. A MATLAB name is a letter and then up to 62 "
+            "letters, digits or underscores."
+        )
+    return name
+
+
+def _double(value: int, where: str) -> float:
+    if abs(value) > 2**53:
+        raise InputError(f"{where} is {value}, which a double would round. Use np.int64 or float.")
+    return float(value)
+
+
+def _matrix_of_numbers(items: Any) -> np.ndarray | None:
+    """Return the matrix that a plain, perhaps nested, list of numbers stands for."""
+    shape, level = [], [items]
+    while len(shape) < 32 and all(type(item) in (list, tuple, range) for item in level):
+        lengths = {len(item) for item in level}
+        if len(lengths) > 1 or 0 in lengths:
+            return None
+        shape.append(lengths.pop())
+        level = [inner for item in level for inner in item]
+    if not all(isinstance(item, int | float | complex | np.number | np.bool_) for item in level):
+        return None
+    if any(isinstance(item, int | np.integer) and abs(int(item)) > 2**53 for item in level):
+        return None
+    matrix = np.array(level).reshape(shape)
+    return matrix.astype(float) if matrix.dtype.kind in "iu" else matrix
+
+
+def _name_lost_notes(table: pd.DataFrame, where: str) -> None:
+    notes = {name: table.attrs.get(name) for name in _TABLE_NOTES}
+    lost = [
+        n for n, note in notes.items() if (any(note) if type(note) is list else not is_empty(note))
+    ]
+    if lost:
+        warnings.warn(f"The table {where} is saved without its {', '.join(lost)}.", stacklevel=2)

@@ -1,0 +1,115 @@
+"""Loading and saving MAT files."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ftmv.base.errors import InputError, LimitError, unknown_name
+from ftmv.base.memory import require_memory
+from ftmv.io.decode import reading
+from ftmv.io.header import read_header
+from ftmv.io.values import Struct
+
+VERSION_7_MAX_BYTES = 2**31
+
+
+def load(path: str | os.PathLike[str], /, *names: str) -> Struct:
+    """Return the variables of a MAT file by name: those in `names`, or else all.
+
+    Versions 5, 7 and 7.3 give the same values. Structs take `data.trial` and `data["trial"]`,
+    cells are lists and vectors are 1-D, except that FieldTrip's data fields keep every axis
+    that `dimord` names. Nothing in the file is run.
+    """
+    file = Path(path).expanduser()
+    header = read_header(file)
+
+    def choose(present: list[str]) -> list[str]:
+        for name in names:
+            if name not in present:
+                raise unknown_name(f"variable of {file}:", name, present)
+        return list(dict.fromkeys(names)) or sorted(present)
+
+    # Each reader is imported when needed, to keep h5py out of a cold start.
+    with reading(file):
+        if header.is_hdf5:
+            from ftmv.io.mat73 import read_mat73
+
+            return Struct(read_mat73(file, header, choose))
+        from ftmv.io.mat5 import read_mat5
+
+        return Struct(read_mat5(file, header, choose))
+
+
+def save(path: str | os.PathLike[str], option: str | None = None, /, **variables: Any) -> None:
+    """Write variables to a MAT file, in the forms that MATLAB and FieldTrip expect.
+
+    As in MATLAB, `option` is "-v7" or "-v7.3". Without it the version is 7, unless a variable
+    takes 2 GB or more. It is positional so that any name is free for a variable. The file is
+    replaced in one step: after a failure or a kill, the old one is whole.
+    """
+    from matio import save_to_mat
+
+    from ftmv.io.encode import Encoder
+
+    if option is not None and (not isinstance(option, str) or option not in ("-v7", "-v7.3")):
+        raise InputError(
+            f"save takes '-v7' or '-v7.3' after the path, not {option!r:.40}. "
+            "Give variables by name: save(path, data=data)."
+        )
+    if not variables:
+        raise InputError("There is nothing to save. Give variables by name: save(path, data=data).")
+    file = Path(path).expanduser()
+    encoded, sizes = {}, {}
+    for name, value in variables.items():
+        encoder = Encoder(name)
+        encoded[name] = encoder.encode(value, name)
+        sizes[name] = encoder.nbytes
+    version = _version(option, sizes)
+    # mat-io copies each array, and in version 7 builds and packs a whole variable in memory.
+    copies = 3 if version == "v7" else 2
+    require_memory(copies * max(sizes.values()), f"Saving {file}", "Save it in smaller parts.")
+    with _replacing(file) as draft:
+        save_to_mat(draft, encoded, version=version, oned_as="row")
+
+
+def _version(option: str | None, sizes: dict[str, int]) -> str:
+    name, nbytes = max(sizes.items(), key=lambda item: item[1])
+    if nbytes < VERSION_7_MAX_BYTES:
+        return (option or "-v7").removeprefix("-")
+    if option == "-v7":
+        raise LimitError(
+            f"{name} takes {nbytes / 1e9:.1f} GB, and version 7 holds under 2 GB a variable. "
+            "Save with '-v7.3'."
+        )
+    return "v7.3"
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yield a new file's path, and move that file over `path` once it is safely on disk."""
+    # Resolving writes through a link, where a rename would replace the link itself.
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise InputError(
+            f"Cannot save {path}: there is no folder {target.parent}. Create it first."
+        )
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise InputError(f"Cannot save {path}: it is read-only or not a file. Choose another name.")
+    draft = target.with_name(f".ftmv-{secrets.token_hex(8)}.part")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot save {path}: {reason}. Nothing was changed.") from error
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,238 @@
+"""Reading MAT versions 5 to 7, which share one container of tagged elements.
+
+mat-io reads the objects and sparse matrices. Cells, structs, numbers and text are walked here,
+because its compiled reader cannot skip a field or limit nesting, copies each array, fails on
+non-ASCII text from some writers, and takes longer to import than most files take to read.
+"""
+
+import io
+import math
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from ftmv.io import decode
+from ftmv.io.header import HEADER_BYTES, Header
+from ftmv.io.values import Cell
+
+_MATRIX, _COMPRESSED = 14, 15
+_STORED_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8"}
+_STORED_TYPES |= {12: "i8", 13: "u8", 16: "u1", 17: "u2", 18: "u4"}
+_CODECS = {1: "latin-1", 2: "latin-1", 4: "utf-16", 16: "utf-8", 17: "utf-16", 18: "utf-32"}
+
+_CELL, _STRUCT, _CHAR, _SPARSE, _FUNCTION, _OPAQUE = 1, 2, 4, 5, 16, 17
+_NUMERIC_CLASSES = dict(enumerate(["f8", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"], 6))
+_LOGICAL_FLAG, _COMPLEX_FLAG = 0x200, 0x800
+
+# Enough for a variable's flags, size and name, packed or not.
+_PREVIEW_BYTES = 1024
+_BLOCK_BYTES = 2**22
+
+
+class _Element(NamedTuple):
+    type: int
+    data: memoryview
+
+
+class _Array(NamedTuple):
+    flags: int
+    shape: tuple[int, ...]
+    name: str
+    parts: Iterator[_Element]
+
+
+class _Place(NamedTuple):
+    """Where a variable is in the file, and how large it is there and once unpacked."""
+
+    start: int
+    stored: int
+    unpacked: int
+    compressed: bool
+
+
+def read_mat5(
+    path: Path, header: Header, choose: Callable[[list[str]], list[str]]
+) -> dict[str, Any]:
+    """Return the variables that `choose` picks from the names in the file."""
+    reader = _Reader(path, header.byte_order)
+    with path.open("rb") as file:
+        places = dict(reader.places(file))
+        # The nameless variable holds the properties of all objects in the file.
+        subsystem = places.pop("", None)
+        names = choose(list(places))
+        decode.check_size(path, sum(places[name].unpacked for name in names))
+        if subsystem:
+            file.seek(subsystem.start - 8)
+            reader.subsystem_bytes = file.read(subsystem.stored + 8)
+        return {name: reader.value(reader.unpack(file, places[name]), 0) for name in names}
+
+
+class _Reader:
+    def __init__(self, path: Path, byte_order: str) -> None:
+        self.path = path
+        self.order = byte_order
+        self.tag = struct.Struct(byte_order + "II")
+        self.subsystem_bytes = b""
+
+    def places(self, file: BinaryIO) -> Iterator[tuple[str, _Place]]:
+        """Yield each variable's name and place, reading only its first bytes."""
+        end = file.seek(0, io.SEEK_END)
+        start = HEADER_BYTES + 8
+        while start - 8 < end:
+            file.seek(start - 8)
+            kind, stored = self.tag.unpack(file.read(8).ljust(8, b"\0"))
+            if start + stored > end:
+                raise decode.truncated(self.path)
+            preview, unpacked = file.read(min(stored, _PREVIEW_BYTES)), stored
+            if compressed := kind == _COMPRESSED:
+                preview = zlib.decompressobj().decompress(preview, _PREVIEW_BYTES)
+                (kind, unpacked), preview = self.tag.unpack_from(preview), preview[8:]
+            if kind != _MATRIX:
+                raise decode.damaged(self.path, f"no variable starts at byte {start - 8}")
+            yield self.array(memoryview(preview)).name, _Place(start, stored, unpacked, compressed)
+            start += stored + 8
+
+    def unpack(self, file: Any, place: _Place) -> memoryview:
+        """Return a variable's bytes in one buffer, of which its arrays will be views."""
+        file.seek(place.start)
+        buffer = np.empty(8 + place.unpacked, np.uint8).data
+        if not place.compressed:
+            file.readinto(buffer[8:])
+            return buffer[8:]
+        inflater, filled = zlib.decompressobj(), 0
+        for done in range(0, place.stored, _BLOCK_BYTES):
+            packed = file.read(min(_BLOCK_BYTES, place.stored - done))
+            while block := inflater.decompress(packed, _BLOCK_BYTES):
+                buffer[filled : filled + len(block)] = block
+                filled, packed = filled + len(block), inflater.unconsumed_tail
+        if not inflater.eof:
+            raise decode.damaged(self.path, "compressed data ends early")
+        return buffer[8:filled]
+
+    def elements(self, data: memoryview) -> Iterator[_Element]:
+        position = 0
+        while position < len(data):
+            kind, size = self.tag.unpack_from(data, position)
+            if kind >> 16:
+                # Up to four bytes are stored inside their own tag.
+                yield _Element(kind & 0xFFFF, data[position + 4 : position + 4 + (kind >> 16)])
+                position += 8
+            else:
+                yield _Element(kind, data[position + 8 : position + 8 + size])
+                position += 8 + size + -size % 8
+
+    def numbers(self, element: _Element) -> np.ndarray:
+        return np.frombuffer(element.data, self.order + _STORED_TYPES[element.type])
+
+    def array(self, data: memoryview) -> _Array:
+        parts = self.elements(data)
+        flags = self.tag.unpack(next(parts).data)[0]
+        shape = () if flags & 0xFF == _OPAQUE else tuple(self.numbers(next(parts)).tolist())
+        return _Array(flags, shape, str(next(parts).data, "ascii"), parts)
+
+    def value(self, data: memoryview, depth: int) -> Any:
+        if not data:
+            return np.empty((0, 0))
+        decode.check_depth(self.path, depth)
+        array = self.array(data)
+        matlab_class = array.flags & 0xFF
+        if matlab_class in _NUMERIC_CLASSES:
+            return self.numeric(array)
+        if matlab_class == _CHAR:
+            return self.text(array)
+        if matlab_class == _CELL:
+            return Cell([self.value(part.data, depth + 1) for part in array.parts], array.shape)
+        if matlab_class == _STRUCT:
+            return self.struct(array, depth)
+        if matlab_class == _SPARSE:
+            return self.sparse(data)
+        self.check_inner_depth(data, depth)
+        if matlab_class == _OPAQUE:
+            next(array.parts)
+        classname = "function_handle"
+        if matlab_class != _FUNCTION:
+            classname = str(next(array.parts).data, "ascii")
+        return decode.object_value(
+            self.path, classname, lambda: self.by_matio(data, self.subsystem)
+        )
+
+    def numeric(self, array: _Array) -> Any:
+        # MATLAB stores whole numbers in the smallest type that holds them.
+        dtype = np.dtype(
+            bool if array.flags & _LOGICAL_FLAG else _NUMERIC_CLASSES[array.flags & 0xFF]
+        )
+        values = self.numbers(next(array.parts))
+        if array.flags & _COMPLEX_FLAG:
+            decode.check_size(self.path, 16 * values.size)
+            values = decode.complex_array(values, self.numbers(next(array.parts)), dtype)
+        elif values.dtype != dtype:
+            decode.check_size(self.path, dtype.itemsize * values.size)
+            values = values.astype(dtype)
+        return decode.array_value(values.reshape(array.shape, order="F"))
+
+    def text(self, array: _Array) -> Any:
+        element = next(array.parts, None)
+        if element is None or not element.data:
+            return ""
+        units, codec = self.numbers(element), _CODECS[element.type]
+        if units.itemsize > 1:
+            codec += "-le" if self.order == "<" else "-be"
+        if units.size != math.prod(array.shape):
+            # MATLAB's sizes count UTF-16 units, also where it stores UTF-8.
+            recoded = str(element.data, codec, "surrogateescape").encode(
+                "utf-16-le", "surrogatepass"
+            )
+            units, codec = np.frombuffer(recoded, "<u2"), "utf-16-le"
+        return decode.text_value(units.reshape(array.shape, order="F"), codec)
+
+    def struct(self, array: _Array, depth: int) -> Any:
+        width = int(self.numbers(next(array.parts))[0])
+        packed = bytes(next(array.parts).data)
+        starts = range(0, len(packed), width or 1)
+        fields = [packed[at : at + width].partition(b"\0")[0].decode() for at in starts]
+        count = math.prod(array.shape)
+        # Elements without fields take no room in the file, but do as Python objects.
+        decode.check_size(self.path, 200 * count)
+        records = []
+        for _ in range(count):
+            record = []
+            for name in fields:
+                read = partial(self.value, next(array.parts).data, depth + 1)
+                is_history = name in decode.HISTORY_FIELDS
+                record.append(decode.deferred(self.path, read) if is_history else read())
+            records.append(record)
+        return decode.struct_value(fields, records, array.shape)
+
+    def sparse(self, data: memoryview) -> Any:
+        matrix = self.by_matio(data, None)
+        return matrix.astype(float) if matrix.dtype.kind in "iuf" else matrix
+
+    def check_inner_depth(self, data: memoryview, depth: int) -> None:
+        """Apply the limit of nesting to an object, since compiled recursion has none."""
+        decode.check_depth(self.path, depth)
+        for part in self.elements(data):
+            if part.type == _MATRIX:
+                self.check_inner_depth(part.data, depth + 1)
+
+    def by_matio(self, data: memoryview, subsystem: Any) -> Any:
+        from matio.v5.matreader5 import MatFile5Reader
+
+        stream = io.BytesIO(self.tag.pack(_MATRIX, len(data)) + data)
+        reader = MatFile5Reader(stream, self.order, subsystem)
+        reader.initialize_read()
+        return reader.read_var_array(reader.read_var_header()[0])
+
+    @cached_property
+    def subsystem(self) -> Any:
+        from matio.v5.matreader5 import read_subsystem
+
+        if not self.subsystem_bytes:
+            return None
+        # To mat-io, an offset of 0 means that there is none.
+        stream = io.BytesIO(b"\0" + self.subsystem_bytes)
+        return read_subsystem(stream, 1, self.order, raw_data=False, add_table_attrs=True)

@@ -1,0 +1,222 @@
+"""Reading MAT version 7.3: HDF5 with the axes reversed and a dataset for every cell element.
+
+mat-io reads the objects and sparse matrices. The rest goes through h5py's low-level calls, which
+cost several times less an object, and FieldTrip's history is left until it is used.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5o, h5r, h5s, h5t
+
+from ftmv.io import decode
+from ftmv.io.header import Header
+from ftmv.io.snapshot import Snapshot
+from ftmv.io.values import Cell, Deferred
+
+_INTEGER_CLASSES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_DTYPES = {name: np.dtype(name) for name in ["double", "single", *_INTEGER_CLASSES]}
+_DTYPES |= {"logical": np.dtype(bool), "canonical empty": np.dtype(float), "char": np.dtype("<u2")}
+
+
+def read_mat73(
+    path: Path, header: Header, choose: Callable[[list[str]], list[str]]
+) -> dict[str, Any]:
+    """Return the variables that `choose` picks from the names in the file."""
+    with _open(path) as file:
+        present = [name for name in file if not name.startswith("#")]
+        names = choose(present)
+        snapshot = Snapshot(path)
+        history = _History(path, header.byte_order)
+        reader = _Reader(path, header.byte_order, file, history, snapshot)
+        variables = {name: reader.value(h5o.open(file.id, name.encode()), 0) for name in names}
+        if history.waiting:
+            # What is unread may include other variables, and copying those would be reading them.
+            if snapshot.is_cheap(only_history_is_unread=len(names) == len(present)):
+                history.image = snapshot.take()
+            else:
+                history.read_all(reader)
+        return variables
+
+
+def _open(path: Path) -> h5py.File:
+    try:
+        # Locks fail on many network drives, and reading needs none.
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "truncated file" in str(error) or path.stat().st_size < 1024:
+            raise decode.truncated(path) from error
+        raise
+
+
+class _History:
+    """The fields left for later, and the copy of the file from which they will be read."""
+
+    def __init__(self, path: Path, byte_order: str) -> None:
+        self.path = path
+        self.byte_order = byte_order
+        self.image: Any = None
+        self.waiting: list[tuple[Any, int]] = []
+        self.values: dict[int, Any] = {}
+
+    def defer(self, node: Any, depth: int) -> Deferred:
+        self.waiting.append((h5r.create(node, b".", h5r.OBJECT), depth))
+        return decode.deferred(self.path, partial(self.read, len(self.waiting) - 1))
+
+    def read(self, index: int) -> Any:
+        if index in self.values:
+            return self.values[index]
+        with h5py.File(self.image, "r") as file:
+            reference, depth = self.waiting[index]
+            return _Reader(self.path, self.byte_order, file, self).follow(reference, depth)
+
+    def read_all(self, reader: "_Reader") -> None:
+        # The list grows meanwhile, as each cfg defers its own `previous`.
+        for index, (reference, depth) in enumerate(self.waiting):
+            self.values[index] = reader.follow(reference, depth)
+
+
+class _Reader:
+    def __init__(
+        self,
+        path: Path,
+        byte_order: str,
+        file: h5py.File,
+        history: _History,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        self.path = path
+        self.byte_order = byte_order
+        self.file = file
+        self.file_id = file.id
+        self.history = history
+        self.snapshot = snapshot
+
+    def follow(self, reference: Any, depth: int) -> Any:
+        return self.value(h5r.dereference(reference, self.file_id), depth)
+
+    def value(self, node: Any, depth: int) -> Any:
+        decode.check_depth(self.path, depth)
+        is_dataset = isinstance(node, h5d.DatasetID)
+        if is_dataset:
+            stored = node.get_type()
+            # Only doubles and singles are stored as floats, so trials need no look at attributes.
+            if stored.get_class() == h5t.FLOAT:
+                dtype = np.float32 if stored.get_size() == 4 else np.float64
+                return decode.array_value(self.read(node, dtype))
+        matlab_class = _matlab_class(node)
+        if h5a.exists(node, b"MATLAB_sparse"):
+            return self.by_matio(node, None)
+        if matlab_class not in _DTYPES and matlab_class not in ("cell", "struct"):
+            return decode.object_value(
+                self.path, matlab_class, lambda: self.by_matio(node, self.subsystem)
+            )
+        if not is_dataset:
+            return self.struct(node, depth)
+        if h5a.exists(node, b"MATLAB_empty") and h5py.Dataset(node).attrs["MATLAB_empty"]:
+            return self.empty(node, matlab_class)
+        if matlab_class == "cell":
+            nodes = self.targets(node)
+            # A dataset keeps a cache of its chunks until it is dropped.
+            items = [self.value(nodes.pop(), depth + 1) for _ in range(len(nodes))]
+            return Cell(items, node.shape[::-1])
+        return self.array(node, matlab_class)
+
+    def read(self, dataset: Any, dtype: Any) -> np.ndarray:
+        """Return a dataset with its axes in MATLAB's order."""
+        shape = dataset.shape
+        nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+        decode.check_size(self.path, nbytes)
+        array = np.empty(shape, dtype)
+        dataset.read(h5s.ALL, h5s.ALL, array)
+        if self.snapshot:
+            self.snapshot.leave_out(dataset, nbytes)
+        return array.T
+
+    def array(self, dataset: Any, matlab_class: str) -> Any:
+        dtype = _DTYPES[matlab_class]
+        if matlab_class == "char":
+            return decode.text_value(np.atleast_2d(self.read(dataset, dtype)), "utf-16-le")
+        if matlab_class == "logical":
+            return decode.array_value(self.read(dataset, np.uint8) != 0)
+        if dataset.get_type().get_class() != h5t.COMPOUND:
+            return decode.array_value(self.read(dataset, dtype))
+        part = np.dtype(np.float32 if matlab_class == "single" else np.float64)
+        pairs = self.read(dataset, [("real", part), ("imag", part)])
+        return decode.array_value(pairs.view(f"c{2 * part.itemsize}"))
+
+    def empty(self, dataset: Any, matlab_class: str) -> Any:
+        """Return an empty value, whose dataset holds its size."""
+        shape = tuple(self.read(dataset, np.int64).ravel().tolist())
+        if matlab_class == "char":
+            return ""
+        if matlab_class == "cell":
+            return Cell([], shape)
+        if matlab_class == "struct":
+            # A struct with elements but no fields is stored as empty too.
+            decode.check_size(self.path, 200 * math.prod(shape))
+            records: list[Any] = [()] * math.prod(shape)
+            return decode.struct_value(self.field_names(dataset), records, shape)
+        return np.empty(0, _DTYPES[matlab_class]).reshape(shape)
+
+    def targets(self, dataset: Any) -> list[Any]:
+        """Open what a dataset of references points to, last first, if all of it fits in memory."""
+        references = self.read(dataset, h5py.ref_dtype).ravel(order="F")
+        nodes = [h5r.dereference(reference, self.file_id) for reference in references[::-1]]
+        datasets = (node for node in nodes if isinstance(node, h5d.DatasetID))
+        decode.check_size(self.path, sum(map(_nbytes, datasets)))
+        return nodes
+
+    def struct(self, group: Any, depth: int) -> Any:
+        fields = self.field_names(group) or [name.decode() for name in group]
+        members = [h5o.open(group, name.encode()) for name in fields]
+        # In a struct array, each field is a dataset of references, with no class of its own.
+        is_array = bool(members) and not h5a.exists(members[0], b"MATLAB_class")
+        columns = [self.targets(member) if is_array else [member] for member in members]
+        shape = members[0].shape[::-1] if is_array else (1, 1)
+        records = []
+        for _ in range(math.prod(shape)):
+            record = []
+            for name, nodes in zip(fields, columns, strict=True):
+                read = self.history.defer if name in decode.HISTORY_FIELDS else self.value
+                record.append(read(nodes.pop(), depth + 1))
+            records.append(record)
+        return decode.struct_value(fields, records, shape)
+
+    def field_names(self, node: Any) -> list[str]:
+        """Return the fields in MATLAB's order, where the file records it."""
+        names = _wrapped(node).attrs.get("MATLAB_fields", ())
+        if isinstance(names, h5py.Reference):
+            names = self.file[names][()]
+        return [name.tobytes().decode() for name in names]
+
+    def by_matio(self, node: Any, subsystem: Any) -> Any:
+        from matio.v7.matreader7 import MatRead7
+
+        return MatRead7(self.file, subsystem).read_h5_data(_wrapped(node))
+
+    @cached_property
+    def subsystem(self) -> Any:
+        from matio.v7.matreader7 import read_subsystem
+
+        return read_subsystem(self.file, self.byte_order, raw_data=False, add_table_attrs=True)
+
+
+def _matlab_class(node: Any) -> str:
+    attribute = h5a.open(node, b"MATLAB_class")
+    name = np.empty((), attribute.dtype)
+    attribute.read(name)
+    return name.item().decode()
+
+
+def _nbytes(dataset: Any) -> int:
+    return dataset.get_space().get_simple_extent_npoints() * dataset.get_type().get_size()
+
+
+def _wrapped(node: Any) -> Any:
+    return h5py.Dataset(node) if isinstance(node, h5d.DatasetID) else h5py.Group(node)
