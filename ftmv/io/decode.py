@@ -17,6 +17,7 @@ from ftmv.io.values import (
     CharMatrix,
     Column,
     Deferred,
+    EmptyText,
     Opaque,
     String,
     Struct,
@@ -27,6 +28,7 @@ from ftmv.io.values import (
 
 # FieldTrip's history is often most of a file's objects, and is seldom looked at.
 HISTORY_FIELDS = ("cfg", "previous")
+SPLIT_NOTE = "grouping of columns into variables"
 
 
 def damaged(path: Path, detail: object) -> InputError:
@@ -96,14 +98,23 @@ def complex_array(real: np.ndarray, imaginary: np.ndarray, dtype: Any) -> np.nda
 def text_value(units: np.ndarray, codec: str) -> str | CharMatrix:
     """Return the text in a char array of code units, whose rows run along axis 1."""
     if units.size == 0:
-        return ""
-    rows = np.moveaxis(units, 1, -1)
-    # Invalid text is kept as surrogates, so that `save` can name it.
+        return empty_text(units.shape)
+    # Invalid bytes are kept as surrogates, not replaced.
     errors = "surrogateescape" if units.itemsize == 1 else "surrogatepass"
+    if units.size == units.shape[1]:
+        return units.tobytes().decode(codec, errors)
+    rows = np.moveaxis(units, 1, -1)
     texts = [row.tobytes().decode(codec, errors) for row in rows.reshape(-1, rows.shape[-1])]
-    if len(texts) == 1:
-        return texts[0]
     return np.array(texts).reshape(rows.shape[:-1]).view(CharMatrix)
+
+
+def empty_text(shape: tuple[int, ...]) -> str:
+    # Some writers give a size to text that has no characters.
+    if shape == (0, 0) or 0 not in shape:
+        return ""
+    text = EmptyText()
+    text.shape = shape
+    return text
 
 
 def struct_value(
@@ -120,19 +131,25 @@ def struct_value(
     return structs[0] if len(structs) == 1 else StructArray(structs, shape, fields)
 
 
-def object_value(path: Path, classname: str, read: Callable[[], Any]) -> Any:
-    """Return what mat-io reads: a table or the like in Python's form, or else an `Opaque`."""
+def object_value(path: Path, classname: str, read: Callable[[bool], Any]) -> Any:
+    """Return what mat-io reads: a table or the like in Python's form, or else an `Opaque`.
+
+    `read(True)` gives the object's bare properties instead.
+    """
     import pandas as pd
     from matio.utils import matclass
 
     try:
-        value = read()
+        value = read(False)
     except Exception as error:
         # The layout of objects is undocumented. One odd object must not cost the user their data.
         problem = f"{type(error).__name__}: {error}"
         warnings.warn(f"A {classname} in {path} cannot be read ({problem}).", stacklevel=2)
         return Opaque(classname, problem=problem)
     if isinstance(value, pd.DataFrame):
+        # mat-io splits a variable x of several columns into x_1, x_2, ...
+        if any(name.endswith("_1") for name in value.columns):
+            value.attrs[SPLIT_NOTE] = _variable_count(read(True)) < len(value.columns)
         return _with_plain_text(value)
     if isinstance(value, pd.Categorical):
         return value
@@ -144,6 +161,12 @@ def object_value(path: Path, classname: str, read: Callable[[], Any]) -> Any:
         return Opaque(classname, problem="its properties are missing or of an unknown version")
     known = isinstance(value, matclass.MatlabOpaque | matclass.MatlabObject)
     return Opaque(value.classname if known else classname, value)
+
+
+def _variable_count(table: Any) -> int:
+    properties = table.properties
+    count = properties["nvars"] if "nvars" in properties else properties["any"][0, 0]["numVars"]
+    return int(count.item())
 
 
 def _with_plain_text(table: Any) -> Any:

@@ -12,7 +12,8 @@ from matio.utils.matclass import EmptyMatStruct
 from scipy.sparse import issparse
 
 from ftmv.base.errors import InputError
-from ftmv.io.structures import as_fieldtrip
+from ftmv.io.decode import SPLIT_NOTE
+from ftmv.io.structures import as_fieldtrip, structure_kind
 from ftmv.io.values import (
     Cell,
     CharMatrix,
@@ -24,6 +25,7 @@ from ftmv.io.values import (
     is_empty,
     object_array,
 )
+from ftmv.io.writers import CodeUnits
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 _TABLE_NOTES = ["Description", "VariableDescriptions", "VariableUnits", "UserData"]
@@ -46,17 +48,19 @@ class Encoder:
         self.nbytes += _OVERHEAD_BYTES
         if value is None:
             return np.empty((0, 0))
-        if isinstance(value, str | PathLike):
-            return self.text(value, where)
+        if isinstance(value, str | PathLike | CharMatrix):
+            return self.text(value)
         if isinstance(value, Mapping):
             return self.structs(StructArray([value]), where, depth)
         if isinstance(value, StructArray):
             return self.structs(value, where, depth)
+        if type(value) is list and structure_kind(value) == "neighbours":
+            return self.structs(StructArray(value), where, depth)
         if isinstance(value, list | tuple | range):
             matrix = _matrix_of_numbers(value)
             return self.cell(value, where, depth) if matrix is None else self.array(matrix, where)
         if isinstance(value, np.ndarray | np.generic):
-            if value.dtype.kind in "OU" and not isinstance(value, CharMatrix):
+            if value.dtype.kind in "OU":
                 matrix = as_matrix(value)
                 return self.cell(Cell(matrix.ravel(order="F"), matrix.shape), where, depth)
             return self.array(value, where)
@@ -70,28 +74,32 @@ class Encoder:
             return self.encode(column.reshape(-1, 1), where, depth)
         return self.matlab_object(value, where)
 
-    def text(self, value: Any, where: str) -> np.ndarray:
-        text = fspath(value)
-        if re.search("[\ud800-\udfff]", text):
-            raise InputError(f"{where} cannot be saved: {text!r} is not valid Unicode.")
-        self.nbytes += 2 * len(text)
-        return np.array([text], np.dtypes.StringDType() if isinstance(value, String) else str)
+    def text(self, value: Any) -> np.ndarray:
+        if isinstance(value, String):
+            self.nbytes += 2 * len(value)
+            return np.array([value], np.dtypes.StringDType())
+        if isinstance(value, CharMatrix):
+            # NumPy drops the NULs that end a row.
+            rows = [_code_units(row.ljust(value.itemsize // 4, "\0")) for row in value.flat]
+            width = max(map(len, rows), default=0)
+            padded = np.array([np.pad(row, (0, width - len(row))) for row in rows], np.uint16)
+            units = np.moveaxis(padded.reshape(*value.shape, width), -1, 1)
+        else:
+            units = _code_units(fspath(value))
+            units = units[None] if units.size else units.reshape(getattr(value, "shape", (0, 0)))
+        self.nbytes += units.nbytes
+        return units.view(CodeUnits)
 
     def array(self, value: Any, where: str) -> np.ndarray:
-        if value.dtype.kind not in "biufcUTMm" or value.dtype.char in "gG":
+        if value.dtype.kind not in "biufcTMm" or value.dtype.char in "gG":
             raise InputError(f"{where} cannot be saved: MATLAB has no class for {value.dtype}.")
         if np.ma.is_masked(value):
             raise InputError(f"{where} cannot be saved with its mask. Use .filled(np.nan).")
         self.nbytes += value.nbytes
-        if isinstance(value, CharMatrix):
-            return np.asarray(value)
-        if value.dtype == np.complex64:
-            warnings.warn(f"{where} is complex single, and is saved as double.", stacklevel=2)
-            self.nbytes += value.nbytes
-            value = value.astype(complex)
         if value.dtype == np.float16:
             value = value.astype(np.float32)
-        matrix = as_matrix(value)
+        # Version 7.3 has no empty complex arrays, and both versions should load alike.
+        matrix = as_matrix(value if value.size else value.real)
         return matrix if matrix.dtype.isnative else matrix.astype(matrix.dtype.newbyteorder())
 
     def cell(self, items: Any, where: str, depth: int) -> np.ndarray:
@@ -147,6 +155,10 @@ def _identifier(name: Any, role: str) -> str:
     return name
 
 
+def _code_units(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-16-le", "surrogatepass"), "<u2").astype(np.uint16)
+
+
 def _double(value: int, where: str) -> float:
     if abs(value) > 2**53:
         raise InputError(f"{where} is {value}, which a double would round. Use np.int64 or float.")
@@ -155,7 +167,8 @@ def _double(value: int, where: str) -> float:
 
 def _matrix_of_numbers(items: Any) -> np.ndarray | None:
     """Return the matrix that a plain, perhaps nested, list of numbers stands for."""
-    shape, level = [], [items]
+    shape: list[int] = []
+    level = [items]
     while len(shape) < 32 and all(type(item) in (list, tuple, range) for item in level):
         lengths = {len(item) for item in level}
         if len(lengths) > 1 or 0 in lengths:
@@ -175,5 +188,7 @@ def _name_lost_notes(table: pd.DataFrame, where: str) -> None:
     lost = [
         n for n, note in notes.items() if (any(note) if type(note) is list else not is_empty(note))
     ]
+    if table.attrs.get(SPLIT_NOTE):
+        lost.append(SPLIT_NOTE)
     if lost:
         warnings.warn(f"The table {where} is saved without its {', '.join(lost)}.", stacklevel=2)

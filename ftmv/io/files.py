@@ -51,9 +51,8 @@ def save(path: str | os.PathLike[str], option: str | None = None, /, **variables
     takes 2 GB or more. It is positional so that any name is free for a variable. The file is
     replaced in one step: after a failure or a kill, the old one is whole.
     """
-    from matio import save_to_mat
-
     from ftmv.io.encode import Encoder
+    from ftmv.io.writers import write_mat5, write_mat73
 
     if option is not None and (not isinstance(option, str) or option not in ("-v7", "-v7.3")):
         raise InputError(
@@ -68,24 +67,22 @@ def save(path: str | os.PathLike[str], option: str | None = None, /, **variables
         encoder = Encoder(name)
         encoded[name] = encoder.encode(value, name)
         sizes[name] = encoder.nbytes
-    version = _version(option, sizes)
-    # mat-io copies each array, and in version 7 builds and packs a whole variable in memory.
-    copies = 3 if version == "v7" else 2
+    is_hdf5 = _needs_hdf5(option, sizes)
+    # An array is copied into column-major order, and version 7 also packs a variable in memory.
+    copies = 1 if is_hdf5 else 3
     require_memory(copies * max(sizes.values()), f"Saving {file}", "Save it in smaller parts.")
     with _replacing(file) as draft:
-        save_to_mat(draft, encoded, version=version, oned_as="row")
+        (write_mat73 if is_hdf5 else write_mat5)(draft, encoded)
 
 
-def _version(option: str | None, sizes: dict[str, int]) -> str:
+def _needs_hdf5(option: str | None, sizes: dict[str, int]) -> bool:
     name, nbytes = max(sizes.items(), key=lambda item: item[1])
-    if nbytes < VERSION_7_MAX_BYTES:
-        return (option or "-v7").removeprefix("-")
-    if option == "-v7":
+    if nbytes >= VERSION_7_MAX_BYTES and option == "-v7":
         raise LimitError(
             f"{name} takes {nbytes / 1e9:.1f} GB, and version 7 holds under 2 GB a variable. "
             "Save with '-v7.3'."
         )
-    return "v7.3"
+    return nbytes >= VERSION_7_MAX_BYTES or option == "-v7.3"
 
 
 @contextmanager

@@ -28,6 +28,7 @@ _OTHER_FORMATS = {
 class Header(NamedTuple):
     is_hdf5: bool
     byte_order: str
+    is_from_octave: bool
 
 
 def read_header(path: Path) -> Header:
@@ -46,9 +47,9 @@ def read_header(path: Path) -> Header:
 
     match start[124:]:
         case b"\x00\x01IM" | b"\x00\x02IM":
-            return Header(start[125] == 2, "<")
+            return Header(start[125] == 2, "<", b"Octave" in start)
         case b"\x01\x00MI" | b"\x02\x00MI":
-            return Header(start[124] == 2, ">")
+            return Header(start[124] == 2, ">", b"Octave" in start)
     if not start:
         raise InputError(f"{path} is empty (0 bytes). Copy or save it again.")
     if start.startswith(b"MATLAB") and len(start) < HEADER_BYTES:

@@ -10,13 +10,13 @@ import math
 import struct
 import zlib
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ftmv.io import decode
+from ftmv.io import decode, octave
 from ftmv.io.header import HEADER_BYTES, Header
 from ftmv.io.values import Cell
 
@@ -69,7 +69,13 @@ def read_mat5(
         if subsystem:
             file.seek(subsystem.start - 8)
             reader.subsystem_bytes = file.read(subsystem.stored + 8)
-        return {name: reader.value(reader.unpack(file, places[name]), 0) for name in names}
+        variables = {}
+        for name in names:
+            contents = reader.unpack(file, places[name])
+            if header.is_from_octave:
+                octave.mend(contents, header.byte_order)
+            variables[name] = reader.value(contents, 0)
+        return variables
 
 
 class _Reader:
@@ -78,6 +84,7 @@ class _Reader:
         self.order = byte_order
         self.tag = struct.Struct(byte_order + "II")
         self.subsystem_bytes = b""
+        self.subsystems: dict[bool, Any] = {}
 
     def places(self, file: BinaryIO) -> Iterator[tuple[str, _Place]]:
         """Yield each variable's name and place, reading only its first bytes."""
@@ -158,7 +165,7 @@ class _Reader:
         if matlab_class != _FUNCTION:
             classname = str(next(array.parts).data, "ascii")
         return decode.object_value(
-            self.path, classname, lambda: self.by_matio(data, self.subsystem)
+            self.path, classname, lambda raw: self.by_matio(data, self.subsystem(raw))
         )
 
     def numeric(self, array: _Array) -> Any:
@@ -178,7 +185,7 @@ class _Reader:
     def text(self, array: _Array) -> Any:
         element = next(array.parts, None)
         if element is None or not element.data:
-            return ""
+            return decode.empty_text(array.shape)
         units, codec = self.numbers(element), _CODECS[element.type]
         if units.itemsize > 1:
             codec += "-le" if self.order == "<" else "-be"
@@ -227,12 +234,11 @@ class _Reader:
         reader.initialize_read()
         return reader.read_var_array(reader.read_var_header()[0])
 
-    @cached_property
-    def subsystem(self) -> Any:
+    def subsystem(self, raw: bool) -> Any:
         from matio.v5.matreader5 import read_subsystem
 
-        if not self.subsystem_bytes:
-            return None
-        # To mat-io, an offset of 0 means that there is none.
-        stream = io.BytesIO(b"\0" + self.subsystem_bytes)
-        return read_subsystem(stream, 1, self.order, raw_data=False, add_table_attrs=True)
+        if self.subsystem_bytes and raw not in self.subsystems:
+            # To mat-io, an offset of 0 means that there is none.
+            stream = io.BytesIO(b"\0" + self.subsystem_bytes)
+            self.subsystems[raw] = read_subsystem(stream, 1, self.order, raw, add_table_attrs=True)
+        return self.subsystems.get(raw)

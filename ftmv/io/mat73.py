@@ -5,8 +5,8 @@ cost several times less an object, and FieldTrip's history is left until it is u
 """
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +22,18 @@ from ftmv.io.values import Cell, Deferred
 _INTEGER_CLASSES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _DTYPES = {name: np.dtype(name) for name in ["double", "single", *_INTEGER_CLASSES]}
 _DTYPES |= {"logical": np.dtype(bool), "canonical empty": np.dtype(float), "char": np.dtype("<u2")}
+_CLASS_NAME = np.dtype("S256")
+_LARGE_CELL_BYTES = 2**27
 
 
 def read_mat73(
     path: Path, header: Header, choose: Callable[[list[str]], list[str]]
 ) -> dict[str, Any]:
     """Return the variables that `choose` picks from the names in the file."""
-    with _open(path) as file:
+    with _open(path) as file, path.open("rb") as same_file:
         present = [name for name in file if not name.startswith("#")]
         names = choose(present)
-        snapshot = Snapshot(path)
+        snapshot = Snapshot(same_file, file.userblock_size)
         history = _History(path, header.byte_order)
         reader = _Reader(path, header.byte_order, file, history, snapshot)
         variables = {name: reader.value(h5o.open(file.id, name.encode()), 0) for name in names}
@@ -73,12 +75,13 @@ class _History:
             return self.values[index]
         with h5py.File(self.image, "r") as file:
             reference, depth = self.waiting[index]
-            return _Reader(self.path, self.byte_order, file, self).follow(reference, depth)
+            reader = _Reader(self.path, self.byte_order, file, self)
+            return reader.value(reader.open(reference), depth)
 
     def read_all(self, reader: "_Reader") -> None:
         # The list grows meanwhile, as each cfg defers its own `previous`.
         for index, (reference, depth) in enumerate(self.waiting):
-            self.values[index] = reader.follow(reference, depth)
+            self.values[index] = reader.value(reader.open(reference), depth)
 
 
 class _Reader:
@@ -96,9 +99,10 @@ class _Reader:
         self.file_id = file.id
         self.history = history
         self.snapshot = snapshot
+        self.subsystems: dict[bool, Any] = {}
 
-    def follow(self, reference: Any, depth: int) -> Any:
-        return self.value(h5r.dereference(reference, self.file_id), depth)
+    def open(self, reference: Any) -> Any:
+        return h5r.dereference(reference, self.file_id)
 
     def value(self, node: Any, depth: int) -> Any:
         decode.check_depth(self.path, depth)
@@ -110,30 +114,29 @@ class _Reader:
                 dtype = np.float32 if stored.get_size() == 4 else np.float64
                 return decode.array_value(self.read(node, dtype))
         matlab_class = _matlab_class(node)
-        if h5a.exists(node, b"MATLAB_sparse"):
+        if not is_dataset and h5a.exists(node, b"MATLAB_sparse"):
             return self.by_matio(node, None)
         if matlab_class not in _DTYPES and matlab_class not in ("cell", "struct"):
             return decode.object_value(
-                self.path, matlab_class, lambda: self.by_matio(node, self.subsystem)
+                self.path, matlab_class, lambda raw: self.by_matio(node, self.subsystem(raw))
             )
         if not is_dataset:
             return self.struct(node, depth)
-        if h5a.exists(node, b"MATLAB_empty") and h5py.Dataset(node).attrs["MATLAB_empty"]:
+        if h5a.exists(node, b"MATLAB_empty"):
             return self.empty(node, matlab_class)
         if matlab_class == "cell":
-            nodes = self.targets(node)
-            # A dataset keeps a cache of its chunks until it is dropped.
-            items = [self.value(nodes.pop(), depth + 1) for _ in range(len(nodes))]
+            items = [self.value(target, depth + 1) for target in self.targets(node)]
             return Cell(items, node.shape[::-1])
         return self.array(node, matlab_class)
 
     def read(self, dataset: Any, dtype: Any) -> np.ndarray:
         """Return a dataset with its axes in MATLAB's order."""
         shape = dataset.shape
-        nbytes = math.prod(shape) * np.dtype(dtype).itemsize
+        dtype = np.dtype(dtype)
+        nbytes = math.prod(shape) * dtype.itemsize
         decode.check_size(self.path, nbytes)
         array = np.empty(shape, dtype)
-        dataset.read(h5s.ALL, h5s.ALL, array)
+        dataset.read(h5s.ALL, h5s.ALL, array, None if dtype.hasobject else _memory_type(dtype))
         if self.snapshot:
             self.snapshot.leave_out(dataset, nbytes)
         return array.T
@@ -154,7 +157,7 @@ class _Reader:
         """Return an empty value, whose dataset holds its size."""
         shape = tuple(self.read(dataset, np.int64).ravel().tolist())
         if matlab_class == "char":
-            return ""
+            return decode.empty_text(shape)
         if matlab_class == "cell":
             return Cell([], shape)
         if matlab_class == "struct":
@@ -164,27 +167,27 @@ class _Reader:
             return decode.struct_value(self.field_names(dataset), records, shape)
         return np.empty(0, _DTYPES[matlab_class]).reshape(shape)
 
-    def targets(self, dataset: Any) -> list[Any]:
-        """Open what a dataset of references points to, last first, if all of it fits in memory."""
+    def targets(self, dataset: Any) -> Iterator[Any]:
+        """Open in turn what a dataset of references points to, if all of it fits in memory."""
         references = self.read(dataset, h5py.ref_dtype).ravel(order="F")
-        nodes = [h5r.dereference(reference, self.file_id) for reference in references[::-1]]
-        datasets = (node for node in nodes if isinstance(node, h5d.DatasetID))
-        decode.check_size(self.path, sum(map(_nbytes, datasets)))
-        return nodes
+        # The exact sum means opening everything twice, so it is taken only for large cells.
+        if len(references) * _nbytes(self.open(references[0])) > _LARGE_CELL_BYTES:
+            decode.check_size(self.path, sum(map(_nbytes, map(self.open, references))))
+        return map(self.open, references)
 
     def struct(self, group: Any, depth: int) -> Any:
         fields = self.field_names(group) or [name.decode() for name in group]
         members = [h5o.open(group, name.encode()) for name in fields]
         # In a struct array, each field is a dataset of references, with no class of its own.
         is_array = bool(members) and not h5a.exists(members[0], b"MATLAB_class")
-        columns = [self.targets(member) if is_array else [member] for member in members]
+        columns = [self.targets(member) if is_array else iter([member]) for member in members]
         shape = members[0].shape[::-1] if is_array else (1, 1)
         records = []
         for _ in range(math.prod(shape)):
             record = []
             for name, nodes in zip(fields, columns, strict=True):
                 read = self.history.defer if name in decode.HISTORY_FIELDS else self.value
-                record.append(read(nodes.pop(), depth + 1))
+                record.append(read(next(nodes), depth + 1))
             records.append(record)
         return decode.struct_value(fields, records, shape)
 
@@ -200,22 +203,34 @@ class _Reader:
 
         return MatRead7(self.file, subsystem).read_h5_data(_wrapped(node))
 
-    @cached_property
-    def subsystem(self) -> Any:
+    def subsystem(self, raw: bool) -> Any:
         from matio.v7.matreader7 import read_subsystem
 
-        return read_subsystem(self.file, self.byte_order, raw_data=False, add_table_attrs=True)
+        if raw not in self.subsystems:
+            self.subsystems[raw] = read_subsystem(
+                self.file, self.byte_order, raw, add_table_attrs=True
+            )
+        return self.subsystems[raw]
+
+
+@cache
+def _memory_type(dtype: np.dtype) -> Any:
+    """Return HDF5's description of a dtype, which h5py would otherwise build for every read."""
+    return h5t.py_create(dtype)
 
 
 def _matlab_class(node: Any) -> str:
     attribute = h5a.open(node, b"MATLAB_class")
-    name = np.empty((), attribute.dtype)
-    attribute.read(name)
-    return name.item().decode()
+    # There is no more than one name to a stored byte, so the read cannot overrun.
+    name = np.empty(attribute.get_storage_size(), _CLASS_NAME)
+    attribute.read(name, _memory_type(_CLASS_NAME))
+    return name[0].decode()
 
 
-def _nbytes(dataset: Any) -> int:
-    return dataset.get_space().get_simple_extent_npoints() * dataset.get_type().get_size()
+def _nbytes(node: Any) -> int:
+    if not isinstance(node, h5d.DatasetID):
+        return 0
+    return math.prod(node.shape) * node.get_type().get_size()
 
 
 def _wrapped(node: Any) -> Any:

@@ -163,9 +163,6 @@ def as_fieldtrip(data: Mapping[str, Any]) -> dict[str, Any]:
     for name in _LABELS:
         if _is_text_list(fields.get(name)):
             fields[name] = Cell(fields[name], (len(fields[name]), 1))
-    for name, value in fields.items():
-        if type(value) is list and structure_kind(value) == "neighbours":
-            fields[name] = StructArray(value)
     kind = data_kind(data)
     if kind is None and "dimord" not in data:
         return fields

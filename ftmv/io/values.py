@@ -75,8 +75,11 @@ class Struct(MutableMapping[str, Any]):
             raise AttributeError(name)
         return self[name]
 
-    __setattr__ = __setitem__
-    __delattr__ = __delitem__
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        del self[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._fields
@@ -169,6 +172,12 @@ class CharMatrix(np.ndarray):
     """A char array of several rows: an array of equally long strings, one a row."""
 
 
+class EmptyText(str):
+    """'' from a char array whose `shape` is not 0 x 0, such as 1 x 0."""
+
+    shape: tuple[int, ...] = (1, 0)
+
+
 class String(str):
     """MATLAB's double-quoted "text", which is not a char row."""
 
@@ -223,6 +232,6 @@ def _summary(value: Any) -> str:
         return f"<struct of {len(value)} fields>"
     if isinstance(value, np.ndarray) and value.ndim:
         return f"<{size_text(value.shape)} {value.dtype}>"
-    if hasattr(value, "shape") and value.shape:
+    if getattr(value, "shape", None) and not isinstance(value, str):
         return f"<{size_text(value.shape)} {type(value).__name__}>"
     return repr(value)
