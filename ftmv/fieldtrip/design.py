@@ -1,0 +1,139 @@
+"""cfg.design and cfg.groups: a label, and a run or subject, for each observation."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ftmv.base.errors import InputError, unknown_name
+from ftmv.fieldtrip.inputs import KEEPTRIALS, Input
+from ftmv.fieldtrip.options import from_one, option, texts
+from ftmv.io.values import Cell, CharMatrix, object_array, size_text
+
+
+def read_design(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray:
+    """Return the labels: 1-D, or observations x variables for a design of several rows.
+
+    Without cfg.design, each input is one class, numbered from 1.
+    """
+    design = option(cfg, "design")
+    if not any(one.has_trials for one in inputs) and (design is None or len(inputs) < 3):
+        subject = "The data is an average" if len(inputs) == 1 else "Each input is an average"
+        raise InputError(f"{subject}, without trials to decode. {KEEPTRIALS}")
+    if design is None:
+        if len(inputs) == 1:
+            raise InputError(
+                "cfg.design is missing. Give a label for each trial, name a column as in "
+                "'trialinfo:1', or give one structure for each condition."
+            )
+        return np.repeat(np.arange(1.0, len(inputs) + 1), [one.count for one in inputs])
+    table = per_observation(design, inputs, "cfg.design")
+    if (ivar := option(cfg, "ivar")) is not None:
+        table = table[:, from_one(ivar, table.shape[1], "cfg.ivar", "rows in cfg.design")]
+    return _plain(table[:, 0] if table.shape[1] == 1 else table, "cfg.design")
+
+
+def read_groups(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray | None:
+    """Return what must stay in one fold: cfg.groups, or else the tapers of each trial."""
+    trials = _trial_of_observation(inputs)
+    if (value := option(cfg, "groups")) is None:
+        return trials + 1.0 if trials[-1] + 1 < len(trials) else None
+    table = per_observation(value, inputs, "cfg.groups")
+    if table.shape[1] > 1:
+        raise InputError(f"cfg.groups has {table.shape[1]} rows. Give one run or subject a trial.")
+    groups = _plain(table[:, 0], "cfg.groups")
+    if (missing := np.flatnonzero(pd.isna(groups))).size:
+        raise InputError(f"cfg.groups is missing for trial {trials[missing[0]] + 1}. Give it one.")
+    if (split := np.flatnonzero((groups[1:] != groups[:-1]) & (np.diff(trials) == 0))).size:
+        raise InputError(
+            f"cfg.groups splits the tapers of trial {trials[split[0]] + 1}, which would leak "
+            "between folds. Give them one group."
+        )
+    return groups
+
+
+def per_observation(value: Any, inputs: list[Input], what: str) -> np.ndarray:
+    """Return a row, column, list, matrix, table or 'trialinfo:N' as observations x variables.
+
+    For tapers, a value for each trial is repeated for its tapers.
+    """
+    trials = _trial_of_observation(inputs)
+    if isinstance(value, str):
+        return np.concatenate([_trialinfo_column(value, one, what) for one in inputs])[trials, None]
+    array = _as_array(value)
+    # A table's rows are the observations. A design's columns are, unless only its rows fit.
+    choices = [array] if isinstance(value, pd.DataFrame) else [array.T, array]
+    for table in choices if array.ndim == 2 else []:
+        if len(table) == len(trials):
+            return table
+    for table in choices if array.ndim == 2 else []:
+        if len(table) == trials[-1] + 1:
+            return table[trials]
+    found = f"has {array.size} values" if 1 in array.shape else f"is {size_text(array.shape)}"
+    counts = f" ({' + '.join(str(one.count) for one in inputs)})" if len(inputs) > 1 else ""
+    advice = "Give one for each trial, in the order of the inputs."
+    if averages := [one.name for one in inputs if not one.has_trials]:
+        advice = f"An average, such as {averages[0]}, is one observation. {KEEPTRIALS}"
+    raise InputError(f"{what} {found}, but there are {len(trials)} observations{counts}. {advice}")
+
+
+def _trial_of_observation(inputs: list[Input]) -> np.ndarray:
+    rows = np.concatenate([np.ones(i.count, int) if i.tapers is None else i.tapers for i in inputs])
+    return np.repeat(np.arange(len(rows)), rows)
+
+
+def _trialinfo_column(text: str, one: Input, what: str) -> np.ndarray:
+    field, _, column = text.partition(":")
+    if field != "trialinfo":
+        raise InputError(
+            f"{what} is the text {text!r}. Give a value for each trial, or name a column as in "
+            "'trialinfo:1' or 'trialinfo:condition'."
+        )
+    if "trialinfo" not in one.data:
+        raise InputError(f"{what} is {text!r}, but {one.name} has no trialinfo. Give the values.")
+    info = one.data["trialinfo"]
+    is_table = isinstance(info, pd.DataFrame)
+    trials = one.count if one.tapers is None else len(one.tapers)
+    table = _as_array(info)
+    if not is_table and len(table) == 1 and trials > 1:
+        table = table.T
+    if len(table) != trials:
+        advice = "Select its rows along with the trials." if one.has_trials else KEEPTRIALS
+        raise InputError(
+            f"The trialinfo of {one.name} is stale: {len(table)} rows for {trials} trials. {advice}"
+        )
+    names = [str(name) for name in info.columns] if is_table else []
+    if column in names:
+        return table[:, names.index(column)]
+    if column.isdecimal() or (not column and table.shape[1] == 1):
+        return table[:, from_one(int(column or 1), table.shape[1], what, "trialinfo columns")[0]]
+    numbers = map(str, range(1, table.shape[1] + 1))
+    raise unknown_name(f"trialinfo column of {one.name}:", column, names or numbers)
+
+
+def _as_array(value: Any) -> np.ndarray:
+    """Return a matrix of objects, so that numbers are not turned into text or text into numbers."""
+    if isinstance(value, CharMatrix):
+        value = texts(value)
+    if isinstance(value, Cell):
+        return object_array(value, value.shape)
+    if isinstance(value, pd.DataFrame | pd.Series):
+        value = value.astype(object)
+    return np.atleast_2d(np.asarray(value, dtype=object))
+
+
+def _plain(values: np.ndarray, what: str) -> np.ndarray:
+    """Return an array of numbers or of text. Missing entries, such as empty text, become NaN."""
+    items = values.ravel().tolist()
+    missing = pd.isna(values).ravel() | [isinstance(item, str) and not item for item in items]
+    present = [item for item, absent in zip(items, missing, strict=True) if not absent]
+    is_text = bool(present) and all(isinstance(item, str) for item in present)
+    if not is_text and not all(isinstance(item, Real | np.bool_) for item in present):
+        kinds = " and ".join(sorted({type(item).__name__ for item in present}))
+        raise InputError(f"{what} holds {kinds}. Give only numbers or only text, one a trial.")
+    if not missing.any():
+        return np.array(items).reshape(values.shape)
+    marked = np.where(missing.reshape(values.shape), np.nan, values)
+    return marked if is_text else marked.astype(float)

@@ -1,0 +1,134 @@
+"""From selected data to what a crossvalidator takes, and from its maps back to the data's shape."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.base.memory import require_memory
+from ftmv.fieldtrip.axes import UNIT, period_advice
+from ftmv.fieldtrip.design import read_design, read_groups
+from ftmv.fieldtrip.selection import Selection, select, shared_period
+from ftmv.io.values import Struct, size_text
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Finite data to decode, with its labels and groups.
+
+    `X` has the observations first. It keeps the data's axes unless the features left out are not
+    whole channels, frequencies, times or positions, and is then observations x features. `kept`
+    has the shape of one selected observation, and marks the features that are in `X`.
+    """
+
+    X: np.ndarray
+    design: np.ndarray
+    groups: np.ndarray | None
+    kept: np.ndarray
+    selection: Selection
+
+    def stat(self) -> Struct:
+        """Return a new `stat` with `dimord` and the fields that describe its axes."""
+        return Struct(self.selection.fields)
+
+    def to_map(self, values: Any) -> np.ndarray:
+        """Return a value for each feature of `X` in the data's shape, NaN for those left out.
+
+        `values` is flat, in column-major order, or has the shape of one observation of `X`.
+        """
+        flat = np.ravel(values, order="F")
+        if flat.size != self.X[0].size:
+            raise InputError(
+                f"A map of {size_text(np.shape(values))} values does not fit {self.X[0].size} "
+                "features. Give one value for each feature."
+            )
+        full = np.full(self.kept.size, np.nan)
+        full[self.kept.ravel(order="F")] = flat
+        return full.reshape(self.kept.shape, order="F")
+
+
+def prepare(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> Features:
+    """Return the features, labels and groups that a cfg takes from FieldTrip structures.
+
+    Positions outside the brain, and features that are NaN in every trial, are left out. Any other
+    NaN or infinity is refused: filling it in could let missing data predict the class.
+
+    >>> data = {"label": ["Cz", "Pz"], "time": [0.0, 0.1, 0.2], "trial": np.ones((4, 2, 3))}
+    >>> features = prepare({"design": [1, 1, 2, 2], "latency": [0.1, 0.2]}, data)
+    >>> features.X.shape, features.stat().time
+    ((4, 2, 2), array([0.1, 0.2]))
+    """
+    selection = select(cfg, *data, kind=kind)
+    design, groups = read_design(cfg, selection.inputs), read_groups(cfg, selection.inputs)
+    kept = _usable_features(selection)
+    return Features(_only(selection.values, kept), design, groups, kept, selection)
+
+
+def _usable_features(selection: Selection) -> np.ndarray:
+    values = selection.values
+    kept = np.ones(values.shape[1:], bool)
+    if "pos" in selection.axes:
+        np.moveaxis(kept, selection.axes.index("pos"), 0)[~selection.fields.inside] = False
+    # A sum is finite only if its terms are, and takes no mask as large as the data.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()):
+            return kept
+    kept &= ~np.isnan(values).all(axis=0)
+    refused = ~np.isfinite(values) & kept
+    if refused.any():
+        raise _not_finite(selection, refused)
+    if not kept.any():
+        raise InputError(
+            "Every selected feature is NaN in every trial. Select other times or frequencies, "
+            "or set cfg.nanmean = 'yes' if a mean runs over NaN."
+        )
+    return kept
+
+
+def _only(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    if kept.all():
+        return values
+    nbytes = len(values) * kept.sum() * values.itemsize
+    require_memory(nbytes, "The data without its NaN", "Narrow cfg.latency or cfg.frequency.")
+    used = [np.moveaxis(kept, axis, 0).reshape(n, -1).any(1) for axis, n in enumerate(kept.shape)]
+    if np.array_equal(reduce(np.multiply.outer, used), kept):
+        return values[np.ix_(np.arange(len(values)), *used)]
+    return values.T[kept.T].T
+
+
+def _not_finite(selection: Selection, refused: np.ndarray) -> InputError:
+    trials = np.flatnonzero(refused.reshape(len(refused), -1, order="A").any(axis=1))
+    feature = np.unravel_index(refused[trials[0]].argmax(), refused.shape[1:])
+    value = selection.values[trials[0], *feature]
+    row = trials[0]
+    for one in selection.inputs:
+        if row < one.count:
+            break
+        row -= one.count
+    trial = row if one.tapers is None else np.searchsorted(one.tapers.cumsum(), row, "right")
+    place = ", ".join(
+        _point(selection.fields, *pair) for pair in zip(selection.axes, feature, strict=True)
+    )
+    advice = "Reject those trials, repair them, or select around them."
+    period = shared_period(selection.inputs)
+    if period and (
+        selection.fields.time.size == 1
+        or not period[0] <= selection.fields.time[feature[-1]] <= period[1]
+    ):
+        advice = period_advice(period)
+    return InputError(
+        f"Trial {trial + 1} of {one.name} is {'NaN' if np.isnan(value) else 'infinite'} at {place} "
+        f"({len(trials)} of {len(refused)} observations have such values). Only features that are "
+        f"NaN in every trial can be left out. {advice}"
+    )
+
+
+def _point(fields: Struct, axis: str, index: int) -> str:
+    if axis == "chan":
+        return f"channel {fields.label[index]}"
+    if axis in UNIT:
+        return f"{'time' if axis == 'time' else 'frequency'} {fields[axis][index]:g} {UNIT[axis]}"
+    return f"{'position' if axis == 'pos' else axis} {index + 1}"

@@ -1,0 +1,76 @@
+"""Reading the fields of a cfg, whether it was written in Python or loaded from a file."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.io.values import CharMatrix, is_empty
+
+# The fields that `prepare` acts on.
+DATA_FIELDS = (
+    *("parameter", "channel", "latency", "frequency", "trials"),
+    *("avgoverchan", "avgoverfreq", "avgovertime", "nanmean"),
+    *("design", "ivar", "groups"),
+)
+# FieldTrip's own bookkeeping, which users' cfgs hold and which changes no result.
+HOUSEKEEPING_FIELDS = (
+    *("feedback", "showcallinfo", "checkconfig", "checksize", "callinfo", "version", "previous"),
+    *("trackcallinfo", "trackconfig", "trackdatainfo", "trackmeminfo", "trackparaminfo"),
+    *("tracktimeinfo", "trackusage"),
+)
+
+
+def option(cfg: Mapping[str, Any], name: str, default: Any = None) -> Any:
+    """Return a field, or the default where it is absent or, as MATLAB's [], empty."""
+    value = cfg.get(name)
+    return default if is_empty(value) else value
+
+
+def is_yes(cfg: Mapping[str, Any], name: str) -> bool:
+    """Return a 'yes' or 'no' field as a boolean. The default is 'no'."""
+    value = option(cfg, name, "no")
+    if isinstance(value, str) and value.lower() in ("yes", "no"):
+        return value.lower() == "yes"
+    if isinstance(value, int | float | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise InputError(f"cfg.{name} is {value!r}. Use 'yes' or 'no'.")
+
+
+def is_all(value: Any) -> bool:
+    """Tell whether a selection is unset or 'all'."""
+    return is_empty(value) or texts(value) == ["all"]
+
+
+def texts(value: Any) -> list[str] | None:
+    """Return text, or a cell or array of text, as a list; None if it holds anything else."""
+    if isinstance(value, CharMatrix):
+        return [row.rstrip() for row in value.ravel().tolist()]
+    items = np.asarray(value, dtype=object).ravel(order="F").tolist()
+    return [str(item) for item in items] if all(isinstance(i, str) for i in items) else None
+
+
+def from_one(value: Any, length: int, what: str, things: str) -> np.ndarray:
+    """Return indices that count from 1 as indices that count from 0."""
+    indices = np.ravel(value)
+    if indices.dtype.kind not in "iuf":
+        raise InputError(f"{what} is {value!r}, but must be numbers from 1 to {length}.")
+    wrong = indices[~np.isin(indices, np.arange(1, length + 1))]
+    if wrong.size:
+        raise InputError(
+            f"{what} has the index {wrong[0]:g}, but there are {length} {things}. "
+            "Indices are whole numbers that count from 1, as in MATLAB."
+        )
+    return indices.astype(int) - 1
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    """Return names for a message, cut short if there are many.
+
+    >>> listing("abcd", limit=2)
+    'a, b and 2 more'
+    """
+    shown = [str(name) for name in names]
+    more = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + more
