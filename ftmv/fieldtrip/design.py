@@ -10,7 +10,7 @@ import pandas as pd
 from ftmv.base.errors import InputError, unknown_name
 from ftmv.fieldtrip.inputs import KEEPTRIALS, Input
 from ftmv.fieldtrip.options import from_one, option, texts
-from ftmv.io.values import Cell, CharMatrix, object_array, size_text
+from ftmv.io.values import Cell, CharMatrix, is_empty, object_array, size_text
 
 
 def read_design(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray:
@@ -127,7 +127,7 @@ def _as_array(value: Any) -> np.ndarray:
 def _plain(values: np.ndarray, what: str) -> np.ndarray:
     """Return an array of numbers or of text. Missing entries, such as empty text, become NaN."""
     items = values.ravel().tolist()
-    missing = pd.isna(values).ravel() | [isinstance(item, str) and not item for item in items]
+    missing = pd.isna(values).ravel() | [is_empty(item) for item in items]
     present = [item for item, absent in zip(items, missing, strict=True) if not absent]
     is_text = bool(present) and all(isinstance(item, str) for item in present)
     if not is_text and not all(isinstance(item, Real | np.bool_) for item in present):

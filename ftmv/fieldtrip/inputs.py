@@ -20,7 +20,7 @@ from ftmv.io.structures import (
     possible_axes,
     with_axes,
 )
-from ftmv.io.values import as_matrix, check_nesting, size_text
+from ftmv.io.values import as_matrix, check_nesting, matrix_of_numbers, size_text
 
 KEEPTRIALS = "Compute it with cfg.keeptrials = 'yes', or give an average for each of many subjects."
 
@@ -96,7 +96,7 @@ class Input:
     def _observations_first(self) -> np.ndarray:
         value = self.data[self.parameter]
         if type(value) is list:
-            value = _array_or_none(value)
+            value = matrix_of_numbers(value)
         if not is_numeric(value):
             raise InputError(
                 f"`{self.parameter}` of {self.name} is not one array of numbers. "
@@ -215,10 +215,3 @@ def _parameter(value: Any, first: Mapping[str, Any], kind: str) -> str:
     if names is None or len(names) != 1:
         raise InputError(f"cfg.parameter is {value!r}. Give the name of one field.")
     return names[0].removeprefix("avg.").removeprefix("trial.")
-
-
-def _array_or_none(nested: list[Any]) -> np.ndarray | None:
-    try:
-        return np.array(nested)
-    except ValueError:
-        return None

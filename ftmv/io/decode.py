@@ -123,11 +123,7 @@ def struct_value(
     """Return a struct, or a struct array, from a list of field values for each element."""
     structs = [Struct(zip(fields, record, strict=True)) for record in records]
     for struct in structs:
-        # Field names alone suggest FieldTrip. If the contents are not its own, leave them be.
-        try:
-            restore_axes(struct)
-        except ValueError:
-            continue
+        restore_axes(struct)
     return structs[0] if len(structs) == 1 else StructArray(structs, shape, fields)
 
 
@@ -150,7 +146,7 @@ def object_value(path: Path, classname: str, read: Callable[[bool], Any]) -> Any
         # mat-io splits a variable x of several columns into x_1, x_2, ...
         if any(name.endswith("_1") for name in value.columns):
             value.attrs[SPLIT_NOTE] = _variable_count(read(True)) < len(value.columns)
-        return _with_plain_text(value)
+        return _with_plain_cells(value)
     if isinstance(value, pd.Categorical):
         return value
     if type(value) is np.ndarray and value.dtype.kind in "TMm":
@@ -169,16 +165,19 @@ def _variable_count(table: Any) -> int:
     return int(count.item())
 
 
-def _with_plain_text(table: Any) -> Any:
-    """Turn a table's cells of text, which mat-io leaves as arrays, into strings."""
+def _with_plain_cells(table: Any) -> Any:
+    """Turn a table's cells of text or of one double, which mat-io leaves as arrays, into those."""
     import pandas as pd
 
     for name, column in table.items():
-        if column.dtype == object and all(_is_char_row(cell) for cell in column):
-            texts = ["".join(cell) for cell in column]
-            table[name] = pd.Series(texts, index=table.index, dtype=object)
+        if column.dtype == object:
+            table[name] = pd.Series(list(map(_plain_cell, column)), table.index, dtype=object)
     return table
 
 
-def _is_char_row(cell: Any) -> bool:
-    return isinstance(cell, np.ndarray) and cell.dtype.kind == "U" and cell.size <= 1
+def _plain_cell(cell: Any) -> Any:
+    if type(cell) is not np.ndarray or cell.size > 1:
+        return cell
+    if cell.dtype.kind == "U":
+        return "".join(cell.flat)
+    return cell.item() if cell.size and cell.dtype == np.float64 else cell

@@ -8,7 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matio.utils.matclass import EmptyMatStruct
+from matio.utils.matclass import (
+    EmptyMatStruct,
+    MatlabCanonicalEmpty,
+    MatlabContainerMap,
+    MatlabOpaque,
+)
 from scipy.sparse import issparse
 
 from ftmv.base.errors import InputError
@@ -23,6 +28,8 @@ from ftmv.io.values import (
     as_matrix,
     check_nesting,
     is_empty,
+    is_number,
+    matrix_of_numbers,
     object_array,
 )
 from ftmv.io.writers import CodeUnits
@@ -30,6 +37,16 @@ from ftmv.io.writers import CodeUnits
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 _TABLE_NOTES = ["Description", "VariableDescriptions", "VariableUnits", "UserData"]
 _TABLE_NOTES += ["VariableContinuity", "varDescriptions", "varUnits", "varContinuity"]
+_TABLE_CELLS = (
+    str,
+    np.ndarray,
+    np.generic,
+    pd.DataFrame,
+    pd.Categorical,
+    MatlabOpaque,
+    MatlabCanonicalEmpty,
+    MatlabContainerMap,
+)
 
 # The tags, size and name that precede each value in a file.
 _OVERHEAD_BYTES = 128
@@ -57,9 +74,11 @@ class Encoder:
         if type(value) is list and structure_kind(value) == "neighbours":
             return self.structs(StructArray(value), where, depth)
         if isinstance(value, list | tuple | range):
-            matrix = _matrix_of_numbers(value)
+            matrix = matrix_of_numbers(value)
             return self.cell(value, where, depth) if matrix is None else self.array(matrix, where)
         if isinstance(value, np.ndarray | np.generic):
+            if value.dtype.kind in "OU" and value.ndim == 0:
+                return self.encode(value.item(), where, depth + 1)
             if value.dtype.kind in "OU":
                 matrix = as_matrix(value)
                 return self.cell(Cell(matrix.ravel(order="F"), matrix.shape), where, depth)
@@ -129,10 +148,10 @@ class Encoder:
         if isinstance(value, pd.DataFrame):
             self.nbytes += int(value.memory_usage(deep=True).sum())
             _name_lost_notes(value, where)
-            return value
+            return _table(value, where)
         if isinstance(value, pd.Categorical):
             self.nbytes += value.nbytes
-            return value
+            return value.rename_categories(str)
         if isinstance(value, Opaque) and value.content is not None:
             return value.content
         if isinstance(value, Opaque):
@@ -165,22 +184,21 @@ def _double(value: int, where: str) -> float:
     return float(value)
 
 
-def _matrix_of_numbers(items: Any) -> np.ndarray | None:
-    """Return the matrix that a plain, perhaps nested, list of numbers stands for."""
-    shape: list[int] = []
-    level = [items]
-    while len(shape) < 32 and all(type(item) in (list, tuple, range) for item in level):
-        lengths = {len(item) for item in level}
-        if len(lengths) > 1 or 0 in lengths:
-            return None
-        shape.append(lengths.pop())
-        level = [inner for item in level for inner in item]
-    if not all(isinstance(item, int | float | complex | np.number | np.bool_) for item in level):
-        return None
-    if any(isinstance(item, int | np.integer) and abs(int(item)) > 2**53 for item in level):
-        return None
-    matrix = np.array(level).reshape(shape)
-    return matrix.astype(float) if matrix.dtype.kind in "iu" else matrix
+def _table(table: pd.DataFrame, where: str) -> pd.DataFrame:
+    """Return a table that mat-io can write: MATLAB's categories, like its names, are text."""
+    table = table.rename(columns=str)
+    if not table.columns.is_unique:
+        raise InputError(f"{where} cannot be saved with two columns of one name. Rename one.")
+    for name, column in table.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            table[name] = column.cat.rename_categories(str)
+        for cell in column if column.dtype == object else []:
+            if not (cell is None or is_number(cell) or isinstance(cell, _TABLE_CELLS)):
+                raise InputError(
+                    f"{where}.{name} cannot be saved: it holds a {type(cell).__name__}. "
+                    "Use numbers, text or arrays in a table."
+                )
+    return table
 
 
 def _name_lost_notes(table: pd.DataFrame, where: str) -> None:

@@ -1,11 +1,21 @@
 """FieldTrip's structures: what kind each is, and what the axes of its fields are."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ftmv.io.values import Cell, Column, Row, Struct, StructArray, as_matrix
+from ftmv.io.values import (
+    Cell,
+    Column,
+    Row,
+    Struct,
+    StructArray,
+    as_matrix,
+    is_number,
+    matrix_of_numbers,
+)
 
 OBSERVATION_AXES = ("rpt", "subj", "rpttap")
 
@@ -57,7 +67,7 @@ def structure_kind(value: Any) -> str | None:
 def data_kind(data: Mapping[str, Any]) -> str | None:
     """Return the kind by the form of the data alone: components are raw, timelock or freq."""
     if "pos" in data:
-        return "layout" if "label" in data and np.shape(data["pos"])[-1:] == (2,) else "source"
+        return "layout" if "label" in data and _size(data["pos"])[1:] == (2,) else "source"
     if "dim" in data and "transform" in data:
         return "volume"
     if is_cell(data.get("trial")) and is_cell(data.get("time")):
@@ -71,15 +81,13 @@ def data_kind(data: Mapping[str, Any]) -> str | None:
 
 def axis_length(data: Mapping[str, Any], axis: str) -> int | None:
     """Return the length that a structure's own fields give an axis, if they do."""
-    if axis == "chan" and "label" in data:
-        return 1 if isinstance(data["label"], str) else int(np.size(data["label"]))
-    if axis == "chancmb" and "labelcmb" in data:
-        return int(np.size(data["labelcmb"])) // 2
-    if axis == "pos" and "pos" in data:
-        return len(as_matrix(data["pos"]))
-    if axis in ("time", "freq") and axis in data and not is_cell(data[axis]):
-        return int(np.size(data[axis]))
-    return None
+    field = {"chan": "label", "chancmb": "labelcmb"}.get(axis, axis)
+    if field not in data or axis not in ("chan", "chancmb", "pos", "time", "freq"):
+        return None
+    size = _size(data[field])
+    if axis == "chancmb" and type(data[field]) is list:
+        return len(data[field])
+    return size[0] if axis in ("pos", "chancmb") else math.prod(size)
 
 
 def with_lengths(value: Any, lengths: Sequence[int | None]) -> np.ndarray | None:
@@ -112,7 +120,9 @@ def possible_axes(data: Mapping[str, Any], name: str) -> Iterator[tuple[str, ...
     if isinstance(shared, str) and kind == "timelock" and usual:
         # The name says whether there are trials, and the shared `dimord` only their inner order.
         inner = [axis for axis in shared.split("_") if axis not in OBSERVATION_AXES]
-        shared = usual[0].replace("chan_time", "time_chan") if inner == ["time", "chan"] else None
+        if name not in ("trial", "individual") or "_".join(inner) == shared:
+            is_swapped = inner == ["time", "chan"]
+            shared = usual[0].replace("chan_time", "time_chan") if is_swapped else None
     stated += [shared, *usual]
     if kind == "source":
         stated += _SOURCE_DIMORDS
@@ -153,7 +163,7 @@ def restore_axes(data: Struct) -> None:
             was_row = np.ndim(value) == 1 and not isinstance(value, Column)
             if fitted := with_axes(data, name, value.view(Row) if was_row else value):
                 data[name] = fitted[0].view(Column) if fitted[0].ndim == 1 else fitted[0]
-        if _is_bare_vector(data[name]) and _as_fieldtrip_array(data, name).ndim > 1:
+        if _is_saved_as_column(data, name, data[name]):
             data[name] = data[name].view(Row)
 
 
@@ -163,6 +173,9 @@ def as_fieldtrip(data: Mapping[str, Any]) -> dict[str, Any]:
     for name in _LABELS:
         if _is_text_list(fields.get(name)):
             fields[name] = Cell(fields[name], (len(fields[name]), 1))
+    pairs = fields.get("labelcmb")
+    if type(pairs) is list and all(_is_text_list(pair) and len(pair) == 2 for pair in pairs):
+        fields["labelcmb"] = np.array(pairs, object).reshape(-1, 2)
     kind = data_kind(data)
     if kind is None and "dimord" not in data:
         return fields
@@ -170,45 +183,48 @@ def as_fieldtrip(data: Mapping[str, Any]) -> dict[str, Any]:
         if kind == "raw" and name in ("trial", "time"):
             items = [_as_double(item) for item in value]
             fields[name] = Cell(items, value.shape if isinstance(value, Cell) else None)
-        elif is_numeric(value) or (type(value) is list and value and _is_number(value[0])):
-            fields[name] = _as_fieldtrip_array(data, name)
+        elif is_numeric(array := _as_double(value)):
+            fields[name] = array[:, None] if _is_saved_as_column(data, name, array) else array
     return fields
 
 
-def _as_fieldtrip_array(data: Mapping[str, Any], name: str) -> np.ndarray:
-    value = np.asanyarray(_as_double(data[name]))
-    if not _is_bare_vector(value) or name in _ROWS or value.size == 1:
-        return value
-    if name in _PER_ITEM | {"trialinfo", "cumtapcnt"}:
-        return value[:, None]
-    fitted = None if name in _DESCRIPTIVE else with_axes(data, name, value)
-    return value[:, None] if fitted and len(fitted[0]) > 1 else value
+def _is_saved_as_column(data: Mapping[str, Any], name: str, value: Any) -> bool:
+    """Tell whether a value is a vector with no orientation, where FieldTrip needs a column."""
+    if type(value) is not np.ndarray or value.ndim != 1 or value.size == 1:
+        return False
+    if name in _DESCRIPTIVE:
+        return name in _PER_ITEM | {"trialinfo", "cumtapcnt"}
+    fitted = with_axes(data, name, value)
+    return fitted is not None and len(fitted[0]) > 1
 
 
 def _as_double(value: Any) -> Any:
     """Turn Python's and NumPy's default integers, on which MATLAB would round, into doubles."""
-    array = np.asanyarray(value)
-    exact = array.dtype == np.int64 and np.abs(array).max(initial=0) <= 2**53
-    return array.astype(float) if exact else value
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | complex | np.number | np.bool_)
+    if isinstance(value, np.ndarray) and value.dtype == np.int64:
+        return value.astype(float) if np.abs(value).max(initial=0) <= 2**53 else value
+    matrix = matrix_of_numbers(value) if type(value) in (list, tuple, range) else None
+    return value if matrix is None else matrix
 
 
 def is_numeric(value: Any) -> bool:
-    return _is_number(value) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
+    return is_number(value) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufc")
 
 
-def _is_bare_vector(value: Any) -> bool:
-    return type(value) is np.ndarray and value.ndim == 1
+def _size(value: Any) -> tuple[int, ...]:
+    """Return the size that a value has, or will have, in MATLAB."""
+    value = _as_double(value) if type(value) is not np.ndarray else value
+    if isinstance(value, np.ndarray):
+        return as_matrix(value).shape
+    if isinstance(value, Cell):
+        return value.shape
+    return (1, len(value)) if isinstance(value, list | tuple) else (1, 1)
 
 
 def is_cell(value: Any) -> bool:
     """Tell a cell of arrays from a plain list of numbers, which is a vector."""
     if isinstance(value, Cell):
         return not isinstance(value, StructArray)
-    return isinstance(value, list | tuple) and not any(map(_is_number, value))
+    return isinstance(value, list | tuple) and not any(map(is_number, value))
 
 
 def _is_text_list(value: Any) -> bool:

@@ -213,6 +213,29 @@ def as_matrix(value: Any) -> np.ndarray:
     return np.atleast_2d(array)
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | complex | np.number | np.bool_)
+
+
+def matrix_of_numbers(items: Any) -> np.ndarray | None:
+    """Return the matrix that a plain, perhaps nested, list of numbers stands for."""
+    shape: list[int] = []
+    level = [items]
+    while len(shape) < 32 and all(type(item) in (list, tuple, range) for item in level):
+        lengths = {len(item) for item in level}
+        if len(lengths) > 1 or 0 in lengths:
+            return None
+        shape.append(lengths.pop())
+        level = [inner for item in level for inner in item]
+    if not all(map(is_number, level)):
+        return None
+    # Doubles would round these.
+    if any(isinstance(item, int | np.integer) and abs(int(item)) > 2**53 for item in level):
+        return None
+    matrix = np.array(level).reshape(shape)
+    return matrix.astype(float) if matrix.dtype.kind in "iu" else matrix
+
+
 def is_empty(value: Any) -> bool:
     """Tell whether a value is None or has no elements, which in a cfg means 'not set'."""
     if isinstance(value, str | list | tuple):

@@ -100,6 +100,11 @@ def test_dimord_decides_the_order_of_axes():
     np.testing.assert_array_equal(selection.values, data["trial"][:, :, [1]])
 
 
+def test_trials_may_be_on_the_last_axis():
+    data = timelock(trials=4, time=[0, 1, 2, 3]) | {"dimord": "chan_time_rpt"}
+    np.testing.assert_array_equal(select({}, data).values[2], data["trial"][..., 2])
+
+
 def test_a_covariance_takes_the_same_channels_on_both_axes():
     data = timelock() | {"cov": noise(6, 4, 4)}
     values = select({"parameter": "cov", "channel": ["Fz", "Oz"]}, data).values
