@@ -1,3 +1,65 @@
-"""Decoding of EEG, MEG and fMRI."""
+"""Decoding of EEG, MEG and fMRI, with the names of FieldTrip's multivariate module.
+
+Names are imported when they are first used, so that importing ftmv costs nothing.
+"""
+
+import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ftmv._names import *  # noqa: F403
 
 __version__ = "0.1.0"
+
+# Methods are not listed here: they come from the registry.
+_HOMES = {
+    "ftmv.base.method": ["ft_mv_method"],
+    "ftmv.base.families": ["ft_mv_preprocessor", "ft_mv_predictor", "ft_mv_meta"],
+    "ftmv.predictors.kernelmethod": ["ft_mv_kernelmethod"],
+    "ftmv.validation.performance": ["ft_mv_performance"],
+    "ftmv.validation.significance": ["ft_mv_significance", "ft_mv_binomial", "ft_mv_mcnemar"],
+    "ftmv.validation.one_call": ["ft_mv_test"],
+    "ftmv.base.errors": [
+        "FtmvError",
+        "InputError",
+        "IllPosedError",
+        "NotTrainedError",
+        "LimitError",
+    ],
+    "ftmv.base.options": ["option", "learned"],
+    "ftmv.registry": ["methods", "hookimpl"],
+    "ftmv.engine.threads": ["threads"],
+    "ftmv.io": ["load", "save"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return [each for each in __dir__() if each.startswith("ft_") and _loads(each)]
+    if name == "datasets":
+        return import_module("ftmv.datasets")
+    if name in _HOME_OF:
+        value = getattr(import_module(_HOME_OF[name]), name)
+    elif name.startswith("_"):
+        raise AttributeError(f"module 'ftmv' has no attribute {name!r}")
+    elif name in __dir__():
+        value = import_module("ftmv.registry").find_method(name)
+    else:
+        raise import_module("ftmv.base.errors").unknown_name("ftmv name", name, __dir__())
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOME_OF, "datasets", *import_module("ftmv.registry").methods()])
+
+
+def _loads(name: str) -> bool:
+    try:
+        __getattr__(name)
+    except import_module("ftmv.registry").PluginError as error:
+        warnings.warn(f"{error} It is skipped.", stacklevel=2)
+        return False
+    return True

@@ -27,12 +27,16 @@ def _routine(library: str, name: str) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointers = []
-        for kind, value in zip(signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True):
+        for kind, value in zip(
+            signature.args[0], cgutils.unpack_tuple(builder, values[0]), strict=True
+        ):
             if isinstance(kind, types.Array):
                 pointer = context.make_array(kind)(context, builder, value).data
             else:
                 if isinstance(kind, types.Integer):
-                    value = context.cast(builder, value, kind, types.uint8 if kind == types.uint8 else types.int32)
+                    value = context.cast(
+                        builder, value, kind, types.uint8 if kind == types.uint8 else types.int32
+                    )
                 pointer = cgutils.alloca_once_value(builder, value)
             pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
@@ -41,7 +45,9 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda context, arguments: (types.void(arguments), generate))
 
 
-_dgemm, _dgemv, _dsyrk, _dtrsv = (_routine("blas", name) for name in ("dgemm", "dgemv", "dsyrk", "dtrsv"))
+_dgemm, _dgemv, _dsyrk, _dtrsv = (
+    _routine("blas", name) for name in ("dgemm", "dgemv", "dsyrk", "dtrsv")
+)
 _dpotrf, _dpotrs, _dsyevd = (_routine("lapack", name) for name in ("dpotrf", "dpotrs", "dsyevd"))
 
 
@@ -84,7 +90,9 @@ def product(A: Array, transpose_a: bool, B: Array, transpose_b: bool) -> Array:
     columns = B.shape[0] if transpose_b else B.shape[1]
     out = np.empty((rows, columns))
     how_a, how_b = TRANSPOSED if transpose_a else PLAIN, TRANSPOSED if transpose_b else PLAIN
-    _dgemm((how_b, how_a, columns, rows, inner, 1.0, B, B.shape[1], A, A.shape[1], 0.0, out, columns))
+    _dgemm(
+        (how_b, how_a, columns, rows, inner, 1.0, B, B.shape[1], A, A.shape[1], 0.0, out, columns)
+    )
     return out
 
 

@@ -47,7 +47,9 @@ def _cache_folder(source: Path) -> Path:
 def _digest(source: Path) -> str:
     text = source.read_bytes()
     prefix = b"from ftmv.solvers."
-    imported = [line[len(prefix) :].split()[0] for line in text.splitlines() if line.startswith(prefix)]
+    imported = [
+        line[len(prefix) :].split()[0] for line in text.splitlines() if line.startswith(prefix)
+    ]
     digests = "".join(_digest(source.with_name(f"{name.decode()}.py")) for name in imported)
     return hashlib.sha256(text + digests.encode()).hexdigest()
 

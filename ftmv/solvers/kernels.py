@@ -48,7 +48,9 @@ def fit_kernel(kernel: Kernel, inner: Array) -> tuple[Kernel, Array]:
         norms[i] = inner[i, i]
     if kernel.family == GAUSSIAN and np.isnan(kernel.p1):
         variance = spread(inner)[1]
-        kernel = Kernel(kernel.family, kernel.normalised, variance / 2 if variance > 0 else 1.0, kernel.p2)
+        kernel = Kernel(
+            kernel.family, kernel.normalised, variance / 2 if variance > 0 else 1.0, kernel.p2
+        )
     apply_kernel(kernel, inner, norms, norms)
     return kernel, norms
 

@@ -12,7 +12,7 @@ import numpy as np
 from ftmv.solvers.blas import dot, product, row_products, times
 from ftmv.solvers.jit import Array, compiled
 from ftmv.solvers.kernels import GAUSSIAN, Kernel, apply_kernel, fit_kernel, is_linear, spread
-from ftmv.solvers.newton import SQUARED, solve_dual, solve_primal
+from ftmv.solvers.newton import SQUARED, derivatives, solve_dual, solve_primal
 from ftmv.solvers.subsets import column_means, cut
 
 SOLVED, SWAMPED, NOT_FINITE, SINGULAR = 0, 1, 2, 3
@@ -40,7 +40,9 @@ def may_centre(kernel: Kernel, loss: int) -> bool:
 
 
 @compiled
-def _start(Y: Array, penalties: Array, size: int, variance: float, lost: bool) -> tuple[Path, Array]:
+def _start(
+    Y: Array, penalties: Array, size: int, variance: float, lost: bool
+) -> tuple[Path, Array]:
     """Return an empty path with its penalties, and the order of solving: strongest first."""
     count, (nlabelings, n) = len(penalties), Y.shape
     path = Path(
@@ -128,7 +130,18 @@ def primal_path(X: Array, Y: Array, loss: int, penalties: Array) -> Path:
             penalty = path.penalties[c]
             solved = path.status[c, labeling] == SOLVED and (
                 _is_one_class(loss, y, solution, f)
-                or solve_primal(X, y, loss, penalty, penalty * (loss == SQUARED), solution, f, squares, hessian, held)
+                or solve_primal(
+                    X,
+                    y,
+                    loss,
+                    penalty,
+                    penalty * (loss == SQUARED),
+                    solution,
+                    f,
+                    squares,
+                    hessian,
+                    held,
+                )
             )
             _record(path, c, labeling, solved, solution, f)
     return path
@@ -171,3 +184,11 @@ def score_subsets(
                 for i in range(len(out)):
                     out[i] += solution[-1]
     return scores
+
+
+def coefficients(loss: int, y: Array, f: Array, penalty: float) -> Array:
+    """Return each trial's α, given the scores at the minimum."""
+    slope = np.zeros(len(y))
+    if loss == SQUARED or y.min() < y.max():
+        derivatives(loss, y, f, slope, np.empty(len(y)))
+    return -slope / penalty

@@ -6,7 +6,14 @@ relative, so the unit of the data does not matter. Inside, the objective is halv
 
 import numpy as np
 
-from ftmv.solvers.blas import add_column_products, cholesky, dot, solve_vector, times, transposed_times
+from ftmv.solvers.blas import (
+    add_column_products,
+    cholesky,
+    dot,
+    solve_vector,
+    times,
+    transposed_times,
+)
 from ftmv.solvers.jit import Array, compiled
 
 HINGE, LOGISTIC, SQUARED = 0, 1, 2
@@ -48,7 +55,14 @@ def total_loss(loss: int, y: Array, f: Array) -> float:
 
 @compiled
 def _line_search(
-    loss: int, y: Array, f: Array, df: Array, rise: float, bend: float, slope: Array, curvature: Array
+    loss: int,
+    y: Array,
+    f: Array,
+    df: Array,
+    rise: float,
+    bend: float,
+    slope: Array,
+    curvature: Array,
 ) -> float:
     """Move f along df to the minimum, update the derivatives, and return the step's length.
 
@@ -137,7 +151,11 @@ def solve_dual(
             if loss == HINGE and (y[i] * (f[i] + df[i]) < 1) != (curvature[i] > 0):
                 settled = False
         # Newton's method doubles the digits, so the step from _NEAR lands on the minimum.
-        done = settled or (loss == LOGISTIC and gain <= _NEAR * objective) or _is_done(gain, last_gain, objective)
+        done = (
+            settled
+            or (loss == LOGISTIC and gain <= _NEAR * objective)
+            or _is_done(gain, last_gain, objective)
+        )
         if done:
             length = 1.0
             for i in range(n):
@@ -201,7 +219,12 @@ def solve_primal(
     """
     n, p = X.shape
     slope, curvature, df = np.empty(n), np.empty(n), np.empty(n)
-    gradient, descent, step, last_descent = np.empty(p + 1), np.zeros(p + 1), np.zeros(p + 1), np.zeros(p + 1)
+    gradient, descent, step, last_descent = (
+        np.empty(p + 1),
+        np.zeros(p + 1),
+        np.zeros(p + 1),
+        np.zeros(p + 1),
+    )
     factor, block = np.empty((p + 1, p + 1)), np.empty((min(n, 256), p + 1))
     derivatives(loss, y, f, slope, curvature)
     factored, last_gain, last_exact_gain = False, np.inf, np.inf
@@ -233,7 +256,9 @@ def solve_primal(
         hessian_cost = (changed * p + p * p / 2) / (24.0 * n)
         steps_left = 4.0
         if last_gain < np.inf:
-            steps_left = np.log(_CONVERGED * objective / gain) / min(np.log(gain / last_gain), -1e-9)
+            steps_left = np.log(_CONVERGED * objective / gain) / min(
+                np.log(gain / last_gain), -1e-9
+            )
         momentum = max(gain - dot(gradient, last_descent), 0.0) / last_gain
         if steps_left > hessian_cost + 1:
             _update_hessian(X, curvature, held, hessian, block)

@@ -36,3 +36,38 @@ def subtract(X: Array, row: Array) -> None:
         target = X[i]
         for j in range(len(row)):
             target[j] -= row[j]
+
+
+@compiled
+def joined(bounds: Array, columns: Array, chosen: Array) -> Array:
+    """Return `columns[bounds[s]:bounds[s + 1]]` for each chosen s, end to end."""
+    total = 0
+    for s in chosen:
+        total += bounds[s + 1] - bounds[s]
+    out, filled = np.empty(total, columns.dtype), 0
+    for s in chosen:
+        source, target = columns[bounds[s] : bounds[s + 1]], out[filled:]
+        for j in range(len(source)):
+            target[j] = source[j]
+        filled += len(source)
+    return out
+
+
+@compiled
+def sum_rows(terms: Array, bounds: Array, columns: Array) -> Array:
+    """Return, for each set, the sum of its rows of `terms`."""
+    out = np.zeros((len(bounds) - 1, terms.shape[1]))
+    for s in range(len(out)):
+        target, start, stop = out[s], bounds[s], bounds[s + 1]
+        # Four rows at a time: storing the sum is what takes the time.
+        while start + 4 <= stop:
+            a, b = terms[np.uint32(columns[start])], terms[np.uint32(columns[start + 1])]
+            c, d = terms[np.uint32(columns[start + 2])], terms[np.uint32(columns[start + 3])]
+            for i in range(len(target)):
+                target[i] += a[i] + b[i] + c[i] + d[i]
+            start += 4
+        for j in range(start, stop):
+            a = terms[np.uint32(columns[j])]
+            for i in range(len(target)):
+                target[i] += a[i]
+    return out

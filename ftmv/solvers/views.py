@@ -24,6 +24,20 @@ def gather(values: Array, rows: Array, shift: Array, gain: Array, start: int, ou
 
 
 @compiled
+def transposed(values: Array, rows: Array, shift: Array, gain: Array) -> Array:
+    """Return features by rows."""
+    n, p = len(rows), values.shape[1]
+    out, block = np.empty((p, n)), np.empty((n, 24))
+    for start in range(0, p, block.shape[1]):
+        gather(values, rows, shift, gain, start, block)
+        for j in range(min(block.shape[1], p - start)):
+            target = out[start + j]
+            for i in range(n):
+                target[i] = block[i, j]
+    return out
+
+
+@compiled
 def pick(values: Array, rows: Array, shift: Array, gain: Array, columns: Array, out: Array) -> None:
     """Fill `out` with the given columns."""
     for i in range(len(rows)):
@@ -110,3 +124,14 @@ def moments(
             spread[j] = max(spread[j] - sums[j] * offset, 0.0) * gain[j] * gain[j]
             sums[j] = (first[j] - shift[j] + offset) * gain[j] if seen[j] > 0 else 0.0
     return count, mean, squares
+
+
+@compiled
+def entries(matrix: Array, rows: Array, columns: Array) -> Array:
+    """Return `matrix[np.ix_(rows, columns)]`, several times faster."""
+    out = np.empty((len(rows), len(columns)))
+    for i in range(len(rows)):
+        source, target = matrix[rows[i]], out[i]
+        for j in range(len(columns)):
+            target[j] = source[np.uint64(columns[j])]
+    return out

@@ -1,0 +1,5 @@
+"""`python -m ftmv`."""
+
+from ftmv.cli import main
+
+raise SystemExit(main())

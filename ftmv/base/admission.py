@@ -1,0 +1,116 @@
+"""What is checked, and how labels are coded, before a method sees data."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ftmv.base.design import Design, listed, places_among
+from ftmv.base.errors import InputError
+from ftmv.base.trials import Trials
+
+if TYPE_CHECKING:
+    from ftmv.base.method import ft_mv_method
+
+
+def for_training(
+    method: "ft_mv_method", X: Trials, Y: Design | None, continues: bool, fixed: bool
+) -> tuple[Trials, Design | None]:
+    """Return the trials and design to learn from; record their shape and classes in `method`."""
+    name = method.name()
+    if continues:
+        X = _in_trained_shape(method, X)
+    method._shape = X.shape
+    if method.supervised:
+        if Y is None:
+            raise InputError(f"{name} learns from labels: write train(X, Y).")
+        if not method.missing:
+            X, Y = labelled_only(X, Y, name)
+    if X.has_nan() and not method.missing:
+        X.refuse_nan(name)
+    if Y is not None and method.kind == "regressor":
+        Y = Y.as_numbers(name)
+    elif Y is not None and method.kind == "classifier":
+        Y = _online_classes(method, Y, continues, fixed) if method.online else Y.as_classes(name)
+        method.classes = Y.classes if Y.noutputs == 1 else Y.class_lists
+        if not (method.absent_classes or method.online or method.multioutput):
+            Y = _without_absent_classes(method, Y)
+    return X, Y
+
+
+def for_testing(method: "ft_mv_method", X: Any) -> Any:
+    """Return the trials to test, if they are like those that `method` was trained on."""
+    if isinstance(X, list):
+        if method._shape is None:
+            return X
+        raise InputError(
+            f"{method.name()} was trained on one dataset, but got a list of {len(X)}. Test each in turn."
+        )
+    X = _in_trained_shape(method, X)
+    if X.has_nan() and not method.missing:
+        X.refuse_nan(method.name())
+    return X
+
+
+def labelled_only(X: Trials, Y: Design, user: str) -> tuple[Trials, Design]:
+    """Inside a validator, drop unlabelled trials. Any other NaN in Y is an error."""
+    if not np.isnan(Y.values).any():
+        return X, Y
+    if Y.in_validator and Y.labelled.any():
+        rows = np.flatnonzero(Y.labelled)
+        X, Y = X.take(rows), Y.take(rows)
+    gaps = np.isnan(Y.values).any(axis=1)
+    if gaps.any():
+        raise InputError(
+            f"Y is NaN at trial {X.origin[gaps.argmax()] + 1}, and {user} cannot learn from unlabelled "
+            "trials. Leave them out of X and Y."
+        )
+    return X, Y
+
+
+def _in_trained_shape(method: "ft_mv_method", X: Trials) -> Trials:
+    shape = method._shape
+    if shape is None or X.shape == shape:
+        return X
+    axes, trained_axes = ([length for length in each if length > 1] for each in (X.shape, shape))
+    if X.nfeatures != np.prod(shape) or (
+        min(len(axes), len(trained_axes)) > 1 and axes != trained_axes
+    ):
+        trained, found = (" x ".join(map(str, each)) for each in (shape, X.shape))
+        raise InputError(
+            f"{method.name()} was trained on trials of {trained} features, but these have {found}. "
+            "Give the same features, with trials on the first axis."
+        )
+    return X.but(shape=shape)
+
+
+def _online_classes(method: "ft_mv_method", Y: Design, continues: bool, fixed: bool) -> Design:
+    """Code Y by all labels so far. The first call may hold a single one."""
+    if continues and method._classes_are_fixed and not fixed:
+        return Y.coded_by([method.classes])
+    Y = Y.as_classes(method.name(), least=0 if continues else 1)
+    seen = Y.classes
+    if continues:
+        before = method._labels_seen
+        if len(seen) and (before.dtype.kind in "US") != (seen.dtype.kind in "US"):
+            raise InputError(
+                f"{method.name()} has learned the labels {listed(before)}, but Y holds {listed(seen)}."
+            )
+        if not fixed:
+            seen = before if (places_among(before, seen) >= 0).all() else np.union1d(before, seen)
+        elif (places_among(seen, before) < 0).any():
+            raise InputError(f"classes= must keep the labels learned so far: {listed(before)}.")
+    method._labels_seen, method._classes_are_fixed, classes = seen, fixed, seen
+    if len(seen) == 1 and seen.dtype.kind in "iuf" and seen[0] in (1, 2):
+        classes = np.array([1, 2], seen.dtype)
+    if continues and not np.array_equal(classes, method.classes):
+        method._move_classes(places_among(method.classes, classes))
+    return Y if classes is Y.classes else Y.coded_by([classes])
+
+
+def _without_absent_classes(method: "ft_mv_method", Y: Design) -> Design:
+    """Recode Y so that each of 1..K occurs; the base restores the other columns in testing."""
+    present = np.flatnonzero(np.bincount(Y.codes + 1)[1:])
+    if len(present) == len(Y.classes):
+        return Y
+    method._present, method._all_classes, method.classes = present, Y.classes, Y.classes[present]
+    return Y.coded_by([method.classes])

@@ -1,0 +1,128 @@
+"""Pipelines."""
+
+from typing import Any, ClassVar
+
+from ftmv.base import checks
+from ftmv.base.design import Design
+from ftmv.base.errors import InputError
+from ftmv.base.method import Model, ft_mv_method
+from ftmv.base.options import option
+
+
+def as_method(value: Any, name: str) -> ft_mv_method:
+    """Allow a method, a class (its default instance), or a list of them (a pipeline)."""
+    if isinstance(value, list | tuple) and value:
+        return ft_mv_analysis([as_method(step, name) for step in value])
+    if isinstance(value, type) and issubclass(value, ft_mv_method):
+        return value()
+    if not isinstance(value, ft_mv_method):
+        raise checks.must_be(
+            name,
+            "a method or a list of methods, such as [ft_mv_standardizer(), ft_mv_svm()]",
+            value,
+        )
+    return value
+
+
+def as_methods(value: Any, name: str) -> list[ft_mv_method]:
+    """Allow one method or a list of them; a nested list is a pipeline."""
+    return [
+        as_method(each, name) for each in (value if isinstance(value, list | tuple) else [value])
+    ]
+
+
+def _as_steps(value: Any, name: str) -> list[ft_mv_method]:
+    return [step for method in as_methods(value, name) for step in steps_of(method)]
+
+
+def as_analysis(value: Any, name: str) -> "ft_mv_analysis":
+    """Allow what `as_method` does, and keep it as a pipeline."""
+    method = as_method(value, name)
+    return method if isinstance(method, ft_mv_analysis) else ft_mv_analysis([method])
+
+
+def steps_of(method: ft_mv_method) -> list[ft_mv_method]:
+    """Return the steps of a pipeline, or any other method as a list of one."""
+    return list(method.mvmethods) if type(method) is ft_mv_analysis else [method]
+
+
+class ft_mv_analysis(ft_mv_method):
+    """A pipeline: each method is trained on the output of the one before.
+
+    mvmethods : a method, a list of methods or another analysis.
+
+    >>> from ftmv import ft_mv_standardizer, ft_mv_svm
+    >>> ft_mv_analysis([ft_mv_standardizer, ft_mv_svm]).name()
+    '{ ft_mv_standardizer ft_mv_svm }'
+    """
+
+    mvmethods: Any = option(default=[], check=checks.optional(_as_steps, []))
+
+    _positional: ClassVar[str | None] = "mvmethods"
+    _container = True
+
+    @property
+    def kind(self) -> str | None:
+        return self.mvmethods[-1].kind if self.mvmethods else None
+
+    @property
+    def online(self) -> bool:
+        return bool(self.mvmethods and self.mvmethods[-1].online)
+
+    @property
+    def threadsafe(self) -> bool:
+        return all(step.threadsafe for step in self.mvmethods)
+
+    @property
+    def classes(self) -> Any:
+        return self.mvmethods[-1].classes
+
+    def name(self) -> str:
+        """Return the steps' names, as a MATLAB cell."""
+        return " ".join(["{", *(step.name() for step in self.mvmethods), "}"])
+
+    def model(self) -> Model:
+        """Return the last step's model."""
+        if not self._is_trained():
+            raise self._not_trained("has no model")
+        return self.mvmethods[-1].model()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.mvmethods})"
+
+    def _is_trained(self) -> bool:
+        return bool(self.mvmethods) and all(step._is_trained() for step in self.mvmethods)
+
+    def _copy_to_continue(self) -> Any:
+        return self._copy()
+
+    def _fit(self, X: Any, Y: Any) -> None:
+        if not self.mvmethods:
+            raise InputError(
+                "This ft_mv_analysis has no methods. Write ft_mv_analysis([method, ...])."
+            )
+        *earlier, last = self.mvmethods
+        # The last step is still trained only if it continues; the others then stay as they are.
+        afresh = not last._is_trained()
+        coded = _coded(Y, last) if afresh and earlier and last.kind == "classifier" else Y
+        for place, step in enumerate(earlier):
+            if afresh:
+                earlier[place] = step = step.train(X, coded)
+            X = step._transform(X)
+        self.mvmethods = [*earlier, last.train(X, Y)]
+
+    def _outputs(self, X: Any) -> Any:
+        for step in self.mvmethods[:-1]:
+            X = step._transform(X)
+        return self.mvmethods[-1]._respond(X)
+
+
+def _coded(Y: Any, classifier: ft_mv_method) -> Any:
+    """Earlier steps see 1..K too, so that no result depends on how classes are named."""
+    if isinstance(Y, list):
+        return [_coded(y, classifier) for y in Y]
+    return (
+        Y.as_classes(classifier.name(), least=1 if classifier.online else 2)
+        if isinstance(Y, Design)
+        else Y
+    )

@@ -1,0 +1,121 @@
+"""The abstract classes that methods derive from."""
+
+from typing import Any, ClassVar
+
+from ftmv.base import checks
+from ftmv.base.analysis import as_analysis, as_method, as_methods
+from ftmv.base.errors import InputError
+from ftmv.base.inputs import as_numbers
+from ftmv.base.method import ft_mv_method
+from ftmv.base.options import option
+from ftmv.solvers.jit import Array
+
+
+class ft_mv_preprocessor(ft_mv_method):
+    """Abstract: transforms features. `_train` gets Y = None if none was given."""
+
+    def _output_to_invert(self, Z: Any, width: int) -> Array:
+        """Return Z as trials by `width`, for `invert`."""
+        array = as_numbers(Z, "Z").astype(float)
+        array = (
+            array.reshape(1, -1)
+            if array.ndim < 2 and width > 1
+            else array.reshape(len(array), -1, order="F")
+        )
+        if array.shape[1] != width:
+            raise InputError(
+                f"{self.name()} gives {width} features, but Z has {array.shape[1]}. Invert its own output."
+            )
+        return array
+
+
+class ft_mv_predictor(ft_mv_method):
+    """Abstract: a classifier, whose `_test` returns a column a class.
+
+    With `kind = "regressor"`, it gets Y as it is and returns values.
+    """
+
+    kind = "classifier"
+    supervised = True
+
+
+class Holder(ft_mv_method):
+    """A method that runs others, and takes after them."""
+
+    _held: ClassVar[str] = "mva"
+
+    @property
+    def kind(self) -> Any:
+        kinds = {member.kind for member in self._members()}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    def _members(self) -> list[ft_mv_method]:
+        """Return the methods as they were supplied."""
+        held = self._options[self._held]
+        return held if isinstance(held, list) else [] if held is None else [held]
+
+    def _supplied(self) -> Any:
+        if not self._members():
+            raise InputError(
+                f"{self.name()} has no method to run. Set {self._held}, as in {self._held}=ft_mv_svm()."
+            )
+        return self._options[self._held]
+
+    def _copies(self, count: int, things: str) -> list[ft_mv_method]:
+        """Return a method for each of `count` things: those that continue, or those supplied."""
+        self._supplied()
+        held = getattr(self, self._held)
+        members = held if isinstance(held, list) else [held]
+        if len(members) == 1 and not members[0]._is_trained():
+            return members * count
+        if len(members) != count:
+            raise InputError(
+                f"{self.name()} holds {len(members)} methods, but got {count} {things}. Give one for each."
+            )
+        return members
+
+    def _all_online(self) -> bool:
+        return bool(self._members()) and all(member.online for member in self._members())
+
+    def _all_threadsafe(self) -> bool:
+        return all(child.threadsafe for child in self._children())
+
+
+class ft_mv_meta(Holder):
+    """Abstract: a method built from other methods.
+
+    mva : a method, a list of methods (a pipeline) or an ft_mv_analysis.
+    parallel : accepted for MATLAB scripts; see `ftmv.threads`.
+    """
+
+    mva: Any = option(default=None, check=checks.optional(as_analysis))
+    parallel: bool = option(default=False, check=checks.flag)
+
+    supervised = True
+
+
+def _one_or_each(value: Any, name: str) -> Any:
+    return as_methods(value, name) if isinstance(value, list | tuple) else as_method(value, name)
+
+
+class Repeater(Holder):
+    """Runs a copy of `mvmethod` for each dataset or output."""
+
+    mvmethod: Any = option(default=None, check=checks.optional(_one_or_each))
+
+    _held = _positional = "mvmethod"
+    _container = True
+
+    @property
+    def online(self) -> bool:
+        return self._all_online()
+
+    def model(self) -> tuple[list[Any], list[Any]]:
+        """Return each copy's list of arrays, and one list of descriptions."""
+        if not self._is_trained():
+            raise self._not_trained("has no model")
+        models = [method.model() for method in self.mvmethod]
+        return [arrays for arrays, _ in models], models[0][1]
+
+    def _copy_to_continue(self) -> Any:
+        return self._copy()

@@ -1,0 +1,118 @@
+"""Calling a method's `_train` and `_test` with plain arrays, and checking what comes back."""
+
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ftmv.base.design import Design, squeezed
+from ftmv.base.errors import InputError
+from ftmv.base.inputs import as_numbers, is_several, read_problem
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+
+if TYPE_CHECKING:
+    from ftmv.base.method import ft_mv_method
+
+# The trials behind the arrays that a hook is working on. If it hands the arrays to `super()`,
+# their groups and shape are taken from here.
+_handed: ContextVar[Any] = ContextVar("handed", default=None)
+
+
+def train_on_arrays(method: "ft_mv_method", X: Any, Y: Any) -> None:
+    """Call `method._train`."""
+
+    def values(design: Design | None) -> Any:
+        if design is not None and method._container:
+            return squeezed(design.given).copy()
+        return None if design is None else squeezed(design.values).copy()
+
+    _call(method, "_train", X, [values(y) for y in Y] if isinstance(Y, list) else values(Y))
+
+
+def test_on_arrays(method: "ft_mv_method", X: Any, decides: bool) -> Any:
+    """Call `method._test` and, when it is first needed, `method._decision`."""
+    test = _call(method, "_test", X)
+    if is_several(test) and (isinstance(X, list) or method._container):
+        sizes = [len(x) for x in X] if isinstance(X, list) else [len(X)] * len(test)
+        return [Outputs(_checked(method, "_test", *pair)) for pair in zip(test, sizes, strict=True)]
+    ntrials = len(X[0] if isinstance(X, list) else X)
+
+    def decision() -> Any:
+        scores = as_numbers(_call(method, "_decision", X), "The output of _decision")
+        if method.kind == "classifier" and scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
+        return _checked(method, "_decision", scores, ntrials)
+
+    outputs = Outputs(_checked(method, "_test", test, ntrials), decision if decides else None)
+    if method._container and isinstance(method.classes, np.ndarray):
+        outputs.classes = method.classes
+    return outputs
+
+
+def views_to_train(method: "ft_mv_method", X: Any, Y: Any) -> tuple[Any, Any]:
+    """Turn the arrays that a subclass passes to `super()._train` back into views."""
+    X, Y = read_problem(X, Y, None, None)
+    if isinstance(X, Trials) and method.kind == "classifier" and not method._container:
+        Y = Design.of_codes(Y.values, method.classes)
+    return _restored(X), Y
+
+
+def views_to_test(X: Any) -> Any:
+    """Turn the arrays that a subclass passes to `super()._test` back into views."""
+    return _restored(read_problem(X, None, None, None)[0])
+
+
+def _restored(X: Any) -> Any:
+    handed = _handed.get()
+    if isinstance(X, list) and isinstance(handed, list) and len(X) == len(handed):
+        return [_as_before(*pair) for pair in zip(X, handed, strict=True)]
+    return _as_before(X, handed) if isinstance(X, Trials) and isinstance(handed, Trials) else X
+
+
+def _as_before(X: Trials, handed: Trials) -> Trials:
+    if len(X) == len(handed):
+        return handed.replaced(X.tensor())
+    return X.but(groups_lost=handed.groups is not None)
+
+
+def _call(method: "ft_mv_method", hook: str, X: Any, *more: Any) -> Any:
+    def array(trials: Trials) -> Any:
+        return trials.tensor() if method.shaped or method._container else trials.array()
+
+    function = getattr(type(method), hook)
+    keywords = {}
+    if _takes_groups(function):
+        keywords["groups"] = [x.groups for x in X] if isinstance(X, list) else X.groups
+    token = _handed.set(X)
+    try:
+        return function(
+            method, [array(x) for x in X] if isinstance(X, list) else array(X), *more, **keywords
+        )
+    finally:
+        _handed.reset(token)
+
+
+@cache
+def _takes_groups(function: Callable[..., Any]) -> bool:
+    return "groups" in inspect.signature(function).parameters
+
+
+def _checked(method: "ft_mv_method", hook: str, output: Any, ntrials: int) -> Any:
+    name = f"{method.name()}.{hook}"
+    array = np.array(as_numbers(output, f"The output of {name}"), float, ndmin=1)
+    if len(array) != ntrials:
+        raise InputError(
+            f"{name} must return a row for each of {ntrials} trials, but its shape is {array.shape}."
+        )
+    array = array[:, None] if array.ndim == 1 else array
+    classes = None if method._container else vars(method).get("classes")
+    if isinstance(classes, np.ndarray) and array.shape[1:] != (len(classes),):
+        raise InputError(
+            f"{name} must return a column for each of {len(classes)} classes, but its shape is "
+            f'{np.shape(output)}. If it predicts values, add kind = "regressor" to the class.'
+        )
+    return array

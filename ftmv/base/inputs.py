@@ -1,0 +1,156 @@
+"""Reading the X, Y and groups that a user passes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.checks import is_empty
+from ftmv.base.design import Design
+from ftmv.base.errors import InputError
+from ftmv.base.memory import require_memory
+from ftmv.base.trials import Trials
+from ftmv.solvers.jit import Array
+
+
+def is_several(value: Any) -> bool:
+    """Say whether `value` is a list (or MATLAB cell) of datasets, and not a list of numbers."""
+    if isinstance(value, np.ndarray):
+        return value.dtype == object and value.size > 0 and is_several([value.flat[0]])
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return any(
+        isinstance(item, Trials | Design) or getattr(item, "ndim", 0) > 0 for item in value[:2]
+    )
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return several datasets as a list, and one as a list of one."""
+    if not is_several(value):
+        return [value]
+    return list(value.ravel("F") if isinstance(value, np.ndarray) else value)
+
+
+def for_each(value: Any, function: Callable[[Any], Any]) -> Any:
+    """Apply `function` to each dataset of a list, or to the only one."""
+    return (
+        [for_each(each, function) for each in value] if isinstance(value, list) else function(value)
+    )
+
+
+def aligned(**named: Any) -> list[tuple[Any, ...]]:
+    """Return a tuple a dataset. A value that is no list of datasets is shared by all."""
+    counts = {name: len(as_list(value)) for name, value in named.items() if is_several(value)}
+    if len(set(counts.values())) > 1:
+        found = " and ".join(f"{name} has {count}" for name, count in counts.items())
+        raise InputError(
+            f"The numbers of datasets differ: {found}. Give one each, or a single one for all."
+        )
+    count = max(counts.values(), default=1)
+    columns = [
+        as_list(value) if name in counts else [value] * count for name, value in named.items()
+    ]
+    return list(zip(*columns, strict=True))
+
+
+def as_numbers(X: Any, name: str) -> Array:
+    """Return X as an array of float32 or float64, copied only if it must be."""
+    if type(X) is np.ndarray and X.dtype in (np.float64, np.float32):
+        return X
+    if hasattr(X, "toarray"):
+        require_memory(
+            8 * np.prod(X.shape, dtype=float), f"{name}, made dense,", "Use fewer features."
+        )
+        X = X.toarray()
+    try:
+        array = X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        if array.dtype.kind == "c":
+            raise InputError(
+                f"{name} is complex. Decode its power, or its real and imaginary parts."
+            )
+        if array.dtype.kind not in "biufO" or X is None:
+            raise TypeError
+        return array if array.dtype == np.float32 else array.astype(float, copy=False)
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} must be an array of numbers with a row a trial, all of one length, "
+            f"but this {type(X).__name__} is not."
+        ) from None
+
+
+def read_trials(
+    X: Any, groups: Any, name: str = "X", trial_shape: tuple[int, ...] | None = None
+) -> Trials:
+    """Read one dataset. An array that looks like a single trial of `trial_shape` is one."""
+    if not isinstance(X, Trials):
+        array = as_numbers(X, name)
+        if trial_shape is not None and _is_one_trial(array.shape, trial_shape):
+            array = array[None]
+        if array.ndim < 2:
+            array = array.reshape(-1, 1)
+        if array.size == 0:
+            raise InputError(
+                f"{name} has no {'features' if len(array) else 'trials'}: its shape is {array.shape}."
+            )
+        X = Trials(array, name)
+    if groups is None or is_empty(groups):
+        return X
+    return X.but(groups=_read_groups(groups, len(X), name))
+
+
+def read_problem(X: Any, Y: Any, groups: Any, classes: Any) -> tuple[Any, Any]:
+    """Return Trials and a Design (or None), or a list of each for several datasets."""
+    if not (is_several(X) or is_several(Y)):
+        if is_several(groups):
+            raise InputError("groups is a list of arrays, but X is one dataset. Give one vector.")
+        return _read_dataset(X, Y, groups, classes, "X", "Y")
+    pairs = [
+        _read_dataset(x, y, g, classes, f"X of dataset {d}", f"Y of dataset {d}")
+        for d, (x, y, g) in enumerate(aligned(X=X, Y=Y, groups=groups), 1)
+    ]
+    return [x for x, _ in pairs], [y for _, y in pairs]
+
+
+def _read_dataset(
+    X: Any, Y: Any, groups: Any, classes: Any, x_name: str, y_name: str
+) -> tuple[Trials, Design | None]:
+    if Y is None or (is_empty(Y) and not is_empty(X)):
+        return read_trials(X, groups, x_name), None
+    design = Y if isinstance(Y, Design) else Design.of(Y, y_name)
+    if not isinstance(X, Trials):
+        X = as_numbers(X, x_name)
+        if X.ndim == 1 and design.values.size == 1:
+            X = X[None]
+    trials = read_trials(X, groups, x_name)
+    if len(design) == 1 < len(trials) == design.noutputs:
+        design = Design.of(design.given.T, y_name)
+    if len(design) != len(trials):
+        advice = "Give one label a trial."
+        if len(design) in trials.shape:
+            advice = "Trials go on the first axis: transpose X."
+        elif x_name != "X":
+            advice = "A list of arrays is several datasets; np.stack makes one dataset of a list of trials."
+        raise InputError(
+            f"{x_name} has {len(trials)} trials, but {y_name} has {len(design)}. {advice}"
+        )
+    return trials, design if classes is None else design.coded(classes)
+
+
+def _is_one_trial(shape: tuple[int, ...], trial_shape: tuple[int, ...]) -> bool:
+    size = int(np.prod(trial_shape)) if len(trial_shape) > 1 else trial_shape[0]
+    return size > 1 and shape in (trial_shape, (size,))
+
+
+def _read_groups(groups: Any, ntrials: int, name: str) -> Array:
+    given = Design.of(groups, "groups")
+    if given.values.size != ntrials or ntrials not in given.values.shape:
+        raise InputError(
+            f"{name} has {ntrials} trials, but groups has {given.values.size} entries. Give one a trial."
+        )
+    if np.isnan(given.values).any():
+        raise InputError(
+            f"groups is missing at trial {np.isnan(given.values).argmax() + 1}. Give each trial a group."
+        )
+    return given.given.ravel()

@@ -1,0 +1,276 @@
+"""The base of every method: it owns `train` and `test`, and all their conventions."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from ftmv.base import admission, checks, hooks
+from ftmv.base.design import listed, squeezed
+from ftmv.base.errors import InputError
+from ftmv.base.inputs import aligned, for_each, is_several, read_problem, read_trials
+from ftmv.base.options import Configurable, learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.solvers.jit import Array
+
+Model = tuple[list[Any], list[Any]]
+
+_HOOKS = ("_train", "_test", "_decision", "_fit", "_outputs")
+# These vouch for particular code, so a subclass that replaces the code does not inherit them.
+_PROMISES = {
+    "_batch": None,
+    "threadsafe": False,
+    "rowwise": False,
+    "featurewise": False,
+    "ignores_labels": False,
+}
+
+
+class ft_mv_method(Configurable):
+    """Abstract: a step of an analysis.
+
+    A subclass declares options as annotated attributes, and writes `_train(X, Y)`, whose
+    assignments are the learned values, and `_test(X)`. X is float64, trials by features; a
+    classifier's Y is 1..K. Either may also take `groups`. Optional: `_decision(X)`, `model()`
+    and `invert(Z)`. `_fit` and `_outputs` replace `_train` and `_test` for a method that works
+    on views of the data.
+
+    verbose : print what training does.
+    """
+
+    verbose: bool = option(default=False, check=checks.flag)
+    classes: Any = learned()
+
+    # What a method declares about itself; docs/writing-methods.md explains each.
+    kind: ClassVar[Any] = None
+    supervised: ClassVar[bool] = False
+    online: ClassVar[Any] = False
+    missing: ClassVar[bool] = False
+    multioutput: ClassVar[bool] = False
+    datasets: ClassVar[bool] = False
+    absent_classes: ClassVar[bool] = False
+    shaped: ClassVar[bool] = False
+    threadsafe: ClassVar[Any] = False
+    rowwise: ClassVar[Any] = False
+    featurewise: ClassVar[Any] = False
+    ignores_labels: ClassVar[Any] = False
+    path: ClassVar[str | None] = None
+    # A container hands X and Y to other methods unchecked and uncoded.
+    _container: ClassVar[bool] = False
+    _validates: ClassVar[bool] = False
+    _batch: ClassVar[Any] = None
+
+    # Learned by the base: one trial's shape, whether groups were given to a validator, and
+    # which of `_all_classes` a method saw, if it cannot cope with an absent one itself.
+    _shape: tuple[int, ...] | None = None
+    _grouped = False
+    _present: Array | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name in ("train", "test", "decision"):
+            if _depth(cls, name) < cls.__mro__.index(ft_mv_method):
+                raise TypeError(
+                    f"{cls.__name__} defines {name}, which ft_mv_method owns. Name it _{name}: "
+                    "it then gets options, copies, checks and label coding for free."
+                )
+        newest_code = min(_depth(cls, hook) for hook in _HOOKS)
+        for promise, withdrawn in _PROMISES.items():
+            if _depth(cls, promise) > newest_code:
+                setattr(cls, promise, withdrawn)
+
+    def train(self, X: Any, Y: Any = None, groups: Any = None, *, classes: Any = None) -> Any:
+        """Return a trained copy.
+
+        X is trials by features (or by any further axes), and Y has a row a trial; a list of
+        arrays is several datasets. `groups` names each trial's run or subject. `classes` fixes
+        a classifier's columns, for labels that come later.
+        """
+        if not (self._overrides("_test") or self._overrides("_outputs")):
+            raise InputError(f"{self.name()} is abstract. Use a subclass that defines _test(X).")
+        if checks.is_empty(groups) and self._was_given_groups() and not _has_groups(X):
+            raise InputError(
+                f"{self.name()} was validated with groups; without them, one run or subject would be on "
+                "both sides of a split. Pass groups= again, or start from fresh() if these data have none."
+            )
+        if classes is not None and self.kind == "regressor":
+            raise InputError(f"classes= is for classifiers, but {self.name()} is a regressor.")
+        X, Y = read_problem(X, Y, groups, classes)
+        continues = self.online and self._is_trained()
+        wrapper = self._wrapper(X, Y)
+        if wrapper is not None:
+            if continues:
+                raise InputError(
+                    f"{self.name()} has learned from one dataset and output, and cannot go on with several."
+                )
+            return wrapper(mvmethod=self).train(X, Y)
+        trained = self._copy_to_continue() if continues else self.fresh()
+        state = vars(trained)
+        state["_state"] = "training"
+        if not (self._container or isinstance(X, list)):
+            X, Y = admission.for_training(trained, X, Y, continues, fixed=classes is not None)
+        if self.verbose:
+            sizes = " and ".join(
+                f"{len(x)} trials of {x.nfeatures} features" for (x,) in aligned(X=X)
+            )
+            print(f"training {self.name()} on {sizes}")
+        if self._overrides("_train"):
+            hooks.train_on_arrays(trained, X, Y)
+        else:
+            trained._fit(X, Y)
+        if trained._present is not None:
+            trained.classes = trained._all_classes
+        trained._grouped = self._validates and aligned(X=X)[0][0].groups is not None
+        state["_state"] = "trained"
+        return trained
+
+    def test(self, U: Any, groups: Any = None) -> Any:
+        """Return the output for U, a row a trial: a column a class, values, or features."""
+        return self._answer(U, groups, lambda outputs: outputs.test)
+
+    def decision(self, U: Any, groups: Any = None) -> Any:
+        """Return continuous scores in the shape of `test`: larger means more likely."""
+        return self._answer(U, groups, lambda outputs: outputs.decision)
+
+    def predict(self, U: Any, groups: Any = None) -> Any:
+        """Return a classifier's labels, as they were given in Y; otherwise `test(U)`."""
+        return self._answer(U, groups, self._predicted)
+
+    def model(self) -> Model:
+        """Return a list of learned arrays, and a list of their descriptions."""
+        return [], []
+
+    def name(self) -> str:
+        """Return the name of the class."""
+        return type(self).__name__
+
+    def _train(self, X: Any, Y: Any) -> None:
+        """Learn from arrays."""
+        self._fit(*hooks.views_to_train(self, X, Y))
+
+    def _test(self, X: Any) -> Any:
+        """Return the output for an array."""
+        return for_each(self._outputs(hooks.views_to_test(X)), lambda outputs: outputs.test)
+
+    def _decision(self, X: Any) -> Any:
+        """Return continuous scores for an array."""
+        return for_each(self._outputs(hooks.views_to_test(X)), lambda outputs: outputs.decision)
+
+    def _fit(self, X: Any, Y: Any) -> None:
+        """Learn from Trials and a Design."""
+
+    def _outputs(self, X: Any) -> Any:
+        """Return the Outputs for Trials."""
+        raise NotImplementedError
+
+    def _move_classes(self, sources: Array) -> None:
+        """Rearrange what is learned: column k is now the old column `sources[k]`, or new if -1."""
+        raise InputError(
+            f"{self.name()} has learned the classes {listed(self.classes)} and cannot add another. "
+            "List them all in the first call: train(X, Y, classes=[...])."
+        )
+
+    def _workspace(self, ntrials: int, nfeatures: int) -> float:
+        """Return about how many bytes training takes, which limits the folds run at once."""
+        return max(
+            (child._workspace(ntrials, nfeatures) for child in self._children()),
+            default=16.0 * ntrials * nfeatures,
+        )
+
+    def _was_given_groups(self) -> bool:
+        return self._grouped or any(
+            child._was_given_groups() for child in self._children(learned_too=True)
+        )
+
+    def _learns_exactly_online(self) -> bool:
+        """Say whether every part goes on learning, so that an update stands for a refit."""
+        return bool(self.online) and all(
+            child._learns_exactly_online() for child in self._children()
+        )
+
+    def _overrides(self, hook: str) -> bool:
+        return getattr(type(self), hook) is not getattr(ft_mv_method, hook)
+
+    def _wrapper(self, X: Any, Y: Any) -> Any:
+        """Return the class that repeats this method for each dataset or output, if one is needed."""
+        if self._container:
+            return None
+        if isinstance(X, list):
+            from ftmv.base.ndata import ft_mv_ndata
+
+            return None if self.datasets else ft_mv_ndata
+        if self.supervised and not self.multioutput and Y is not None and Y.noutputs > 1:
+            from ftmv.base.noutput import ft_mv_noutput
+
+            return ft_mv_noutput
+        return None
+
+    def _trial_shape(self) -> tuple[int, ...] | None:
+        if self._container:
+            trained = (child for child in self._children(learned_too=True) if child._is_trained())
+            return next((child._trial_shape() for child in trained), None)
+        return self._shape
+
+    def _answer(self, U: Any, groups: Any, part: Callable[[Outputs], Array]) -> Any:
+        shape = self._trial_shape()
+        datasets = [read_trials(u, g, "U", shape) for u, g in aligned(U=U, groups=groups)]
+        outputs = self._respond(datasets if is_several(U) else datasets[0])
+        return for_each(
+            outputs, part if self.kind != "regressor" else lambda each: squeezed(part(each))
+        )
+
+    def _respond(self, X: Any) -> Any:
+        """Check Trials and return their Outputs; for several datasets, lists of each."""
+        if not self._is_trained():
+            raise self._not_trained("gives no output")
+        if not self._container:
+            X = admission.for_testing(self, X)
+        method = self
+        if self._present is not None:
+            method = self._copy()
+            vars(method)["classes"] = self.classes[self._present]
+        if self._overrides("_test") or self._overrides("_decision"):
+            # A `_decision` from further up describes some other `_test`.
+            decides = self._overrides("_decision") and _depth(type(self), "_decision") <= _depth(
+                type(self), "_test"
+            )
+            outputs = hooks.test_on_arrays(method, X, decides)
+        else:
+            outputs = method._outputs(X)
+        if self._present is not None:
+            outputs = outputs.widened(self._present, len(self.classes))
+        if self.kind == "classifier" and not self._container and isinstance(outputs, Outputs):
+            outputs.classes = self.classes
+        return outputs
+
+    def _transform(self, X: Any) -> Any:
+        """Return the output as the next step's Trials."""
+        outputs = self._respond(X)
+        name = f"The output of {self.name()}"
+        if isinstance(outputs, Outputs):
+            return outputs.as_trials(X[0] if isinstance(X, list) else X, name)
+        return [each.as_trials(x, name) for x, each in aligned_with(X, outputs)]
+
+    def _predicted(self, outputs: Outputs) -> Array:
+        if outputs.classes is not None and (outputs.winner < 0).any():
+            raise InputError(
+                f"{self.name()} gives NaN for trial {outputs.winner.argmin() + 1}, so it has no label."
+            )
+        return outputs.predicted()
+
+
+def aligned_with(X: Any, several: list[Any]) -> list[tuple[Any, Any]]:
+    """Pair each of `several` with its dataset of X, or with X if that is a single one."""
+    if isinstance(X, list) and len(X) != len(several):
+        raise InputError(
+            f"The method was trained on {len(several)} datasets, but got {len(X)}. Give as many, in the same order."
+        )
+    return list(zip(X if isinstance(X, list) else [X] * len(several), several, strict=True))
+
+
+def _has_groups(X: Any) -> bool:
+    return all(isinstance(x, Trials) and x.groups is not None for (x,) in aligned(X=X))
+
+
+def _depth(cls: type, name: str) -> int:
+    """Return how far up the family tree `name` is defined."""
+    return next(depth for depth, parent in enumerate(cls.__mro__) if name in vars(parent))

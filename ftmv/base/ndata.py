@@ -1,0 +1,34 @@
+"""Several datasets."""
+
+from typing import Any
+
+from ftmv.base.families import Holder, Repeater
+from ftmv.base.method import aligned_with
+
+
+class ft_mv_ndata(Repeater):
+    """Trains a copy of a method on each dataset. A method trained on a list returns this.
+
+    mvmethod : the method, or one for each dataset. Afterwards, the list of trained copies.
+    """
+
+    threadsafe = property(Holder._all_threadsafe)
+
+    def invert(self, Z: Any) -> list[Any]:
+        """Undo each copy's transformation."""
+        if not self._is_trained():
+            raise self._not_trained("cannot invert")
+        return [method.invert(z) for z, method in aligned_with(list(Z), self.mvmethod)]
+
+    def _fit(self, X: Any, Y: Any) -> None:
+        datasets = list(zip(X, Y, strict=True)) if isinstance(X, list) else [(X, Y)]
+        copies = self._copies(len(datasets), "datasets")
+        self.mvmethod = [
+            method.train(x, y) for method, (x, y) in zip(copies, datasets, strict=True)
+        ]
+        self.classes = (
+            [method.classes for method in self.mvmethod] if self.kind == "classifier" else None
+        )
+
+    def _outputs(self, X: Any) -> Any:
+        return [method._respond(x) for x, method in aligned_with(X, self.mvmethod)]

@@ -1,0 +1,39 @@
+"""Several outputs."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.base.families import Holder, Repeater
+from ftmv.base.ndata import ft_mv_ndata
+from ftmv.base.outputs import Outputs
+
+
+class ft_mv_noutput(Repeater):
+    """Trains a copy of a method on each column of Y. A method for one output returns this.
+
+    mvmethod : the method, or one for each column. Afterwards, the list of trained copies.
+
+    `test` joins their outputs side by side; `predict` has a column an output.
+    """
+
+    threadsafe = property(Holder._all_threadsafe)
+
+    def _wrapper(self, X: Any, Y: Any) -> Any:
+        return ft_mv_ndata if isinstance(X, list) else None
+
+    def _fit(self, X: Any, Y: Any) -> None:
+        if Y is None:
+            raise InputError("ft_mv_noutput needs Y, with a column an output: write train(X, Y).")
+        copies = self._copies(Y.noutputs, "columns of Y")
+        self.mvmethod = [method.train(X, Y.output(j)) for j, method in enumerate(copies)]
+        self.classes = (
+            [method.classes for method in self.mvmethod] if self.kind == "classifier" else None
+        )
+
+    def _outputs(self, X: Any) -> Outputs:
+        parts = [method._respond(X) for method in self.mvmethod]
+        outputs = Outputs.combined(parts, np.hstack if parts[0].test.ndim > 2 else np.column_stack)
+        outputs.labels = lambda: np.column_stack([part.predicted() for part in parts])
+        return outputs

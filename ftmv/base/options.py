@@ -1,0 +1,251 @@
+"""Objects whose options, set by the user, are kept apart from what they learn."""
+
+import copy
+import inspect
+import keyword
+import re
+import reprlib
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+
+import numpy as np
+
+from ftmv.base.errors import InputError, NotTrainedError, unknown_name
+
+Check = Callable[[Any, str], Any]
+
+
+class _Option(NamedTuple):
+    default: Any
+    check: Check | None
+
+
+def option(*, default: Any, check: Check | None = None) -> Any:
+    """Declare an option. `check(value, name)` returns the value to keep, or raises."""
+    return _Option(default, check)
+
+
+class _Learned:
+    """Stands in the class for a value that a trained object holds itself. It is None until set."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: "Configurable | None", owner: type) -> Any:
+        if instance is None:
+            return self
+        if instance._state == "new":
+            raise instance._not_trained(f"has no {self.name}")
+        return None
+
+
+def learned(*, init: bool = False) -> Any:
+    """Declare an attribute that only training sets. (`init` tells editors that it is no option.)"""
+    return _Learned()
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(option, learned))
+class Configurable:
+    """Takes its annotated attributes as options, by keyword or in name/value pairs.
+
+    An assignment during training is a learned value, which hides the option of that name.
+    Any other assignment sets the option and drops the learned value.
+    """
+
+    aliases: ClassVar[dict[str, str]] = {}
+    _declared: ClassVar[dict[str, _Option]] = {}
+    # The option that may be given alone, without its name.
+    _positional: ClassVar[str | None] = None
+    __signature__: ClassVar[inspect.Signature]
+
+    def __init_subclass__(cls) -> None:
+        declared, annotations = {}, {}
+        for parent in reversed(cls.__mro__):
+            declared.update(vars(parent).get("_declared", {}))
+            annotations.update(inspect.get_annotations(parent))
+        constants = {name for parent in cls.__mro__ for name in _class_variables(parent)}
+        for name in [*inspect.get_annotations(cls), *(declared.keys() & vars(cls).keys())]:
+            value = vars(cls).get(name)
+            if name.startswith("_") or name in constants or isinstance(value, _Learned):
+                continue
+            if not isinstance(value, _Option):
+                value = _Option(value, declared[name].check if name in declared else None)
+            declared[name] = value
+        for name, (default, _) in declared.items():
+            if isinstance(vars(cls).get(name), _Option):
+                setattr(cls, name, default)
+        cls._declared = declared
+        if cls.__init__ is Configurable.__init__:
+            cls.__signature__ = _signature(cls._positional, declared, annotations)
+
+    def __new__(cls, *pairs: Any, **options: Any) -> Self:
+        self = super().__new__(cls)
+        defaults = {name: _copied(d.default, fresh=True) for name, d in cls._declared.items()}
+        vars(self).update(defaults, _options=defaults, _learned=set(), _state="new")
+        return self
+
+    def __init__(self, *pairs: Any, **options: Any) -> None:
+        if len(pairs) == 1 and self._positional:
+            pairs = (self._positional, *pairs)
+        given = set()
+        for spelt, value in named_values(type(self).__name__, pairs, options):
+            name = self._option_name(spelt)
+            if name in given:
+                raise InputError(f"{type(self).__name__} was given {name!r} twice. Keep one.")
+            given.add(name)
+            setattr(self, name, value)
+
+    def fresh(self) -> Self:
+        """Return an untrained copy with the same options."""
+        return self._copy(fresh=True)
+
+    def options(self) -> dict[str, Any]:
+        """Return the options as they were set, whatever training made of them."""
+        return dict(self._options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        state = vars(self)
+        if self._state == "training" or name.startswith("_"):
+            if self._state != "new":
+                self._learned.add(name)
+        elif name not in self._learned or name in self._declared:
+            name = self._option_name(name)
+            check = self._declared[name].check
+            value = (
+                value
+                if check is None
+                else check(value, f"{type(self).__name__}'s {name.rstrip('_')}")
+            )
+            self._options[name] = value = _copied(value, fresh=False, arrays=True)
+            self._learned.discard(name)
+        state[name] = value
+
+    def __getattr__(self, name: str) -> Any:
+        # Python also comes here when a property raises AttributeError: let that one through.
+        declared = inspect.getattr_static(type(self), name, None)
+        if hasattr(declared, "__get__"):
+            return declared.__get__(self, type(self))  # type: ignore[union-attr]
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if self._spelt_as(name) in self._declared:
+            return vars(self)[self._spelt_as(name)]
+        error = unknown_name(
+            f"{type(self).__name__} attribute", name, (n for n in dir(self) if n[0] != "_")
+        )
+        if self._state == "new":
+            error.args = (f"{error} If training sets it, first write clf = clf.train(X, Y).",)
+        raise error
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={value!r}"
+            if isinstance(value, Configurable)
+            else f"{name}={_BRIEF.repr(value)}"
+            for name, value in self._options.items()
+            if _BRIEF.repr(value) != _BRIEF.repr(self._declared[name].default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _spelt_as(self, name: str) -> str:
+        return f"{name}_" if keyword.iskeyword(name) else self.aliases.get(name, name)
+
+    def _option_name(self, name: str) -> str:
+        if self._spelt_as(name) in self._declared:
+            return self._spelt_as(name)
+        if isinstance(getattr(type(self), name, None), _Learned):
+            raise InputError(f"{name!r} is no option of {type(self).__name__}: training sets it.")
+        raise unknown_name(f"{type(self).__name__} option", name, self._declared)
+
+    def _is_trained(self) -> bool:
+        return bool(self._state == "trained")
+
+    def _not_trained(self, consequence: str) -> NotTrainedError:
+        return NotTrainedError(
+            f"This {type(self).__name__} is not trained, so it {consequence}. "
+            "train returns a trained copy: write clf = clf.train(X, Y)."
+        )
+
+    def _copy(self, fresh: bool = False) -> Self:
+        """Return a copy that can be changed, by assignment, without touching this object."""
+        twin = object.__new__(type(self))
+        state = vars(twin)
+        state.update(vars(self))
+        options = {name: _copied(value, fresh) for name, value in self._options.items()}
+        state.update(options, _options=options, _learned=set() if fresh else set(self._learned))
+        if fresh:
+            state["_state"] = "new"
+            for name in self._learned - options.keys():
+                state.pop(name, None)
+        else:
+            state.update({name: _copied(vars(self)[name], fresh) for name in self._learned})
+        return twin
+
+    def _copy_to_continue(self) -> Self:
+        """Return a copy whose learned values may also be changed in place."""
+        twin = self._copy()
+        vars(twin).update(copy.deepcopy({name: vars(self)[name] for name in self._learned}))
+        return twin
+
+    def _children(self, learned_too: bool = False) -> Iterator[Any]:
+        """Yield the objects that the options hold, alone or in a list."""
+        for value in (vars(self) if learned_too else self._options).values():
+            if isinstance(value, Configurable):
+                yield value
+            elif type(value) is list and value and isinstance(value[0], Configurable):
+                yield from (item for item in value if isinstance(item, Configurable))
+
+
+def named_values(
+    owner: str, pairs: tuple[Any, ...], keywords: dict[str, Any]
+) -> list[tuple[str, Any]]:
+    """Return name/value pairs and keywords as one list."""
+    names = pairs[::2]
+    if len(pairs) % 2 or not all(isinstance(name, str) for name in names):
+        raise InputError(
+            f"{owner} takes name/value pairs or keywords, as in {owner}('name', value) or "
+            f"{owner}(name=value), but got {_BRIEF.repr(pairs)}."
+        )
+    return [*zip(names, pairs[1::2], strict=True), *keywords.items()]
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxother = 200
+_MUTABLE = (Configurable, list, dict, set, np.ndarray)
+
+
+def _copied(value: Any, fresh: bool, arrays: bool = False) -> Any:
+    if not isinstance(value, _MUTABLE):
+        return value
+    if isinstance(value, Configurable):
+        return value._copy(fresh)
+    if isinstance(value, np.ndarray):
+        if arrays:
+            # Copies of an object share this array, so none may write to it.
+            value = value.copy()
+            value.flags.writeable = False
+        return value
+    if type(value) is list:
+        return [_copied(item, fresh, arrays) for item in value]
+    if type(value) is dict:
+        return {key: _copied(item, fresh, arrays) for key, item in value.items()}
+    return copy.copy(value)
+
+
+def _class_variables(cls: type) -> list[str]:
+    annotations = inspect.get_annotations(cls)
+    return [
+        name for name, kind in annotations.items() if re.match(r"(\w+\.)?ClassVar\b", str(kind))
+    ]
+
+
+def _signature(
+    first: str | None, declared: dict[str, _Option], annotations: dict[str, Any]
+) -> inspect.Signature:
+    parameter = inspect.Parameter
+    keywords = [
+        parameter(name, parameter.KEYWORD_ONLY, default=default, annotation=annotations[name])
+        for name, (default, _) in declared.items()
+    ]
+    # Every method has these two, so they come last.
+    keywords.sort(key=lambda each: (each.name != first, each.name in ("verbose", "parallel")))
+    return inspect.Signature([parameter("pairs", parameter.VAR_POSITIONAL), *keywords])

@@ -1,0 +1,281 @@
+"""Trials as a view of the user's array, so that folds share data and work."""
+
+import math
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.base.memory import require_memory
+from ftmv.solvers import views
+from ftmv.solvers.jit import Array
+
+# Up to this many trials (128 MB of inner products), one matrix serves all their subsets.
+_MAX_POOLED_TRIALS = 4096
+
+
+class Moments(NamedTuple):
+    """Count, mean and summed squared deviation: each sets of trials by features."""
+
+    number: Array
+    mean: Array
+    squares: Array
+
+    def mean_and_deviation(self) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation, which is 1 for a constant feature."""
+        deviation = np.sqrt(self.squares / np.maximum(self.number - 1, 1))
+        deviation[deviation == 0] = 1
+        return self.mean, deviation
+
+
+class _Memo:
+    """Results computed once, whichever thread asks first."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._results
+
+    def __call__(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        if key not in self._results:
+            with self._lock:
+                if key not in self._results:
+                    self._results[key] = compute()
+        return self._results[key]
+
+
+class _Source:
+    """An array of float32 or float64, trials first, that is never written to."""
+
+    def __init__(self, array: Array, name: str, private: bool) -> None:
+        self.array, self.name, self.private, self.memo = array, name, private, _Memo()
+
+    def matrix(self) -> Array:
+        return self.memo("matrix", self._flatten)
+
+    def _flatten(self) -> Array:
+        reversed_axes = self.array.transpose(0, *range(self.array.ndim - 1, 0, -1))
+        if not reversed_axes.flags.c_contiguous:
+            require_memory(self.array.nbytes, f"Flattening {self.name}", "Use fewer features.")
+        matrix = np.require(reversed_axes, requirements=["C", "A"]).reshape(len(self.array), -1)
+        matrix.flags.writeable = False
+        return matrix
+
+    def rows_with_nan(self) -> Array | None:
+        return self.memo("nan", self._find_nan)
+
+    def _find_nan(self) -> Array | None:
+        with np.errstate(all="ignore"):
+            flat = self.array.ravel("K")
+            # One pass in BLAS clears nearly all data.
+            if np.isfinite(flat @ flat):
+                return None
+        trial_axes = tuple(range(1, self.array.ndim))
+        too_large = np.fmax(
+            np.fmax.reduce(self.array, trial_axes), -np.fmin.reduce(self.array, trial_axes)
+        )
+        if (too_large.astype(float) > 1e150).any():
+            trial = int(np.nanargmax(too_large))
+            feature = int(np.nanargmax(abs(self.array[trial].ravel("F"))))
+            raise InputError(
+                f"{self.name} holds {self.array[trial].ravel('F')[feature]:g} at trial {trial + 1}, "
+                f"feature {feature + 1}. Remove that trial or feature, or replace the value."
+            )
+        found = np.isnan(self.array.max(trial_axes))
+        return found if found.any() else None
+
+    def snapshot(self) -> "_Source":
+        if self.private:
+            return self
+        return self.memo("snapshot", self._copy)
+
+    def _copy(self) -> "_Source":
+        matrix = self.matrix()
+        return _Source(
+            matrix.copy() if np.may_share_memory(matrix, self.array) else matrix, self.name, True
+        )
+
+
+class Trials:
+    """Some rows of an array, each column shifted and scaled, worked out only when needed.
+
+    `shape` is one trial's; features are its cells in column-major order. `groups` is None or a
+    label a trial. Copies of one trial have the same `origin`. `in_fold` is true inside a
+    validator, where a method should keep no more than it needs to test.
+    `groups_lost` marks trials that had groups until a subclass changed their number.
+    """
+
+    def __init__(self, array: Array, name: str = "X", private: bool = False) -> None:
+        """View `array`; `private` says that nobody else can change it."""
+        self.shape: tuple[int, ...] = array.shape[1:]
+        self.nfeatures = math.prod(self.shape)
+        self.groups: Array | None = None
+        self.origin = self._rows = self._places = np.arange(len(array))
+        self.in_fold = self.groups_lost = False
+        self._source = _Source(array, name, private)
+        self._scaling: tuple[Array, Array] | None = None
+        # The view that this one was taken from, which remembers results for all its rows.
+        self._pool: Trials | None = None
+        self._memo = _Memo()
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trials, (self.array(), self._source.name, True)
+
+    def but(self, **changes: Any) -> "Trials":
+        """Return the same view with other `groups`, `shape` or `in_fold`."""
+        twin = object.__new__(Trials)
+        twin.__dict__ = {**vars(self), **changes}
+        return twin
+
+    def take(self, rows: Array) -> "Trials":
+        """Return the trials at these NumPy indices."""
+        return self.but(
+            _rows=self._rows[rows],
+            _places=self._places[rows],
+            _pool=self if self._pool is None else self._pool,
+            origin=self.origin[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def scaled(self, shift: Array, gain: Array | None = None) -> "Trials":
+        """Return (trials - shift) * gain."""
+        gain = np.ones(self.nfeatures) if gain is None else gain
+        if self._scaling is not None:
+            old_shift, old_gain = self._scaling
+            shift, gain = old_shift + shift / old_gain, old_gain * gain
+        return self._detached(_scaling=(np.array(shift, float), np.array(gain, float)))
+
+    def kept(self) -> "Trials":
+        """Return a view that is safe to keep: later changes to the user's array miss it."""
+        return self._detached(_source=self._source.snapshot())
+
+    def replaced(self, array: Array, name: str = "X") -> "Trials":
+        """Return other features of the same trials."""
+        other = Trials(array, name, private=True)
+        other.groups, other.origin, other.in_fold = self.groups, self.origin, self.in_fold
+        if other.shape == (self.nfeatures,):
+            other.shape = self.shape
+        return other
+
+    def select(self, columns: Array) -> "Trials":
+        """Return the features at these NumPy indices."""
+        out = np.empty((len(self), len(columns)))
+        views.pick(*self._parts(), np.array(columns, np.intp), out)
+        return self.replaced(out, self._source.name).but(shape=(len(columns),))
+
+    def array(self) -> Array:
+        """Return a new float64 array of trials by features."""
+        require_memory(
+            8 * len(self) * self.nfeatures, "A copy of the trials", "Use fewer features."
+        )
+        out = np.empty((len(self), self.nfeatures))
+        views.gather(*self._parts(), 0, out)
+        return out
+
+    def transposed(self) -> Array:
+        """Return a new float64 array of features by trials."""
+        return views.transposed(*self._parts())
+
+    def tensor(self) -> Array:
+        """Return a new float64 array of trials, each in its own shape."""
+        if self._scaling is None and self._source.array.shape[1:] == self.shape:
+            return self._source.array[self._rows].astype(float, copy=False)
+        return (
+            self.array()
+            .reshape(len(self), *self.shape[::-1])
+            .transpose(0, *range(len(self.shape), 0, -1))
+        )
+
+    def has_nan(self) -> bool:
+        """Say whether a value is missing. An infinite one is an error."""
+        rows = self._source.rows_with_nan()
+        return rows is not None and bool(rows[self._rows].any())
+
+    def refuse_nan(self, user: str) -> None:
+        """Raise an error with the place of the first NaN, if there is one."""
+        if self.has_nan():
+            place = np.flatnonzero(self._source.rows_with_nan()[self._rows])[:1]  # type: ignore[index]
+            feature = np.isnan(self.take(place).array()[0]).argmax()
+            raise InputError(
+                f"{self._source.name} holds NaN at trial {self.origin[place[0]] + 1}, feature {feature + 1}, "
+                f"and {user} cannot use missing values. Remove or fill them; ft_mv_naive accepts them."
+            )
+
+    def moments(self, sets: Array | None = None, nsets: int = 1) -> Moments:
+        """Return each feature's moments, without NaN. Trial i is in set `sets[i]`, or none if < 0."""
+        sets = np.zeros(len(self), np.intp) if sets is None else np.array(sets, np.intp)
+        return Moments(*views.moments(*self._parts(), sets, nsets, self.has_nan()))
+
+    def mean(self) -> Array:
+        """Return each feature's mean."""
+        return self.moments().mean[0]
+
+    def times(self, weights: Array) -> Array:
+        """Return trials @ weights."""
+        if weights.ndim > 1:
+            return self.array() @ weights
+        return views.times(*self._parts(), np.array(weights, float))
+
+    def weighted_sum(self, weights: Array) -> Array:
+        """Return trialsᵀ @ weights."""
+        if weights.ndim > 1:
+            return self.array().T @ weights
+        return views.weighted_sum(*self._parts(), np.array(weights, float))
+
+    def inner(self, other: "Trials | None" = None) -> Array:
+        """Return a new array of inner products with `other`, or with these trials themselves."""
+        columns = self if other is None else other
+        require_memory(
+            24 * len(self) * len(columns),
+            f"The kernel matrix of {len(columns)} trials",
+            "Use fewer trials.",
+        )
+        if self._shares_inner(columns):
+            return views.entries(self._pooled("inner", Trials._gram), self._places, columns._places)
+        return self._gram() if other is None else self.array() @ other.array().T
+
+    def squared_norms(self) -> Array:
+        """Return each trial's inner product with itself."""
+        if self._shares_inner(self):
+            return self._pooled("inner", Trials._gram).diagonal()[self._places]
+        values = self.array()
+        return np.einsum("ij,ij->i", values, values)
+
+    def per_trial(self, key: Hashable, compute: Callable[["Trials"], Array]) -> tuple[Array, Array]:
+        """Return `compute(pool)` and these trials' rows in it. It is computed once for all folds.
+
+        The pool holds test trials too, so row i of the result must depend on trial i alone.
+        """
+        return self._pooled(key, compute), self._places
+
+    def _pooled(self, key: Hashable, compute: Callable[["Trials"], Array]) -> Array:
+        return self._memo(key, lambda: compute(self if self._pool is None else self._pool))
+
+    def _shares_inner(self, other: "Trials") -> bool:
+        if other._memo is not self._memo:
+            return False
+        # A view that is its own pool has no other fold to share with.
+        return (
+            "inner" in self._memo if self._pool is None else len(self._pool) <= _MAX_POOLED_TRIALS
+        )
+
+    def _gram(self) -> Array:
+        return views.gram(*self._parts())
+
+    def _detached(self, **changes: Any) -> "Trials":
+        return self.but(_pool=None, _places=np.arange(len(self)), _memo=_Memo(), **changes)
+
+    def _parts(self) -> tuple[Array, Array, Array, Array]:
+        p = self.nfeatures
+        scaling = self._scaling or self._source.memo("identity", lambda: (np.zeros(p), np.ones(p)))
+        return self._source.matrix(), self._rows, *scaling

@@ -1,0 +1,6 @@
+"""Data to try ftmv on."""
+
+from ftmv.datasets.download import fetch_69digits
+from ftmv.datasets.simulation import simulate_digits
+
+__all__ = ["fetch_69digits", "simulate_digits"]

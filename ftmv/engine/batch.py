@@ -1,0 +1,71 @@
+"""The batch protocol: what a method is handed, to solve many problems of one fold at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.design import Design
+from ftmv.base.trials import Trials
+from ftmv.engine.subsets import Subsets
+from ftmv.engine.threads import stop_if_unwanted
+from ftmv.solvers.jit import Array
+
+# Arithmetic between two chances to stop: about a tenth of a second.
+_OPERATIONS_A_CALL = 1e9
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One fold's problems: path values x labelings x subsets.
+
+    A method's `_batch(batch)` returns Outputs with these three axes before trials and columns,
+    NaN where a problem has no solution; or None, to leave the batch to the plain loop.
+
+    trials : the training trials, then the test trials.
+    Y : labelings x training trials x outputs; a classifier's is 1..K, and a class may be absent.
+    classes : a classifier's K labels, else None.
+    subsets : the sets of features, or None for one problem with all.
+    path : the values of the option that the method names in `path`, else [None].
+    """
+
+    trials: Trials
+    Y: Array
+    classes: Array | None
+    subsets: Subsets | None = None
+    path: tuple[Any, ...] = (None,)
+
+    @property
+    def train(self) -> Trials:
+        return self.trials.take(np.arange(self.Y.shape[1]))
+
+    @property
+    def test(self) -> Trials:
+        return self.trials.take(np.arange(self.Y.shape[1], len(self.trials)))
+
+    def design(self, labeling: int) -> Design:
+        """Return one labeling of the training trials."""
+        return Design.of_codes(self.Y[labeling], self.classes)
+
+    def trained_on(self, rows: Array) -> "Batch":
+        """Return the batch with only these of its training trials."""
+        kept = np.concatenate([rows, np.arange(self.Y.shape[1], len(self.trials))])
+        return replace(self, trials=self.trials.take(kept), Y=self.Y[:, rows])
+
+    def over_subsets(self, solve: Callable[..., Array], centre: bool = False) -> Array:
+        """Join `solve(train, test, bounds, columns)` along axis 2, calling it on short stretches.
+
+        `train` and `test` are features by trials, less the training mean if `centre`.
+        """
+        assert self.subsets is not None
+        batch = replace(self, trials=self.trials.scaled(self.train.mean())) if centre else self
+        train, test = batch.train.transposed(), batch.test.transposed()
+        n, sizes = train.shape[1], self.subsets.sizes.astype(float)
+        cost = len(self.path) * len(self.Y) * n * (sizes + 30) * (np.minimum(sizes, n) + 30)
+        parts = []
+        for start, stop in self.subsets.pieces(cost, _OPERATIONS_A_CALL):
+            stop_if_unwanted()
+            some = self.subsets.between(start, stop)
+            parts.append(solve(train, test, some.bounds, some.columns))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)

@@ -1,0 +1,145 @@
+"""Runs variants of a pipeline over a batch, training each step as seldom as it allows."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.method import ft_mv_method
+from ftmv.base.outputs import Outputs
+from ftmv.engine.batch import Batch
+from ftmv.engine.threads import stop_if_unwanted
+
+Steps = Sequence[ft_mv_method]
+_VARIANTS, _LABELINGS, _SUBSETS = range(3)
+
+
+def run_batch(variants: Sequence[Steps], batch: Batch) -> Outputs:
+    """Return Outputs of variants x labelings x subsets x test trials x columns.
+
+    The variants are lists of untrained steps, of one length. Those that hold the very same
+    object share its work. An ill-posed problem gives NaN.
+    """
+    stop_if_unwanted()
+    step, is_last = variants[0][0], len(variants[0]) == 1
+    families = _grouped(variants, _path_family if is_last else id)
+    if len(families) > 1:
+        parts = [run_batch([variants[v] for v in family], batch) for family in families]
+        return _joined(parts, _VARIANTS).at(np.argsort(np.concatenate(families)))
+    if is_last:
+        outputs = _solve_at_once([steps[0] for steps in variants], batch)
+        if outputs is not None:
+            return outputs
+        if len(variants) > 1:
+            return _joined([run_batch([steps], batch) for steps in variants], _VARIANTS)
+    # NaN in a feature outside a subset must not fail that subset.
+    if batch.subsets is not None and (is_last or not step.featurewise or batch.trials.has_nan()):
+        cuts = (
+            replace(batch, trials=batch.trials.select(each), subsets=None) for each in batch.subsets
+        )
+        return _joined([run_batch(variants, cut) for cut in cuts], _SUBSETS)
+    if len(batch.Y) > 1 and (is_last or not step.ignores_labels):
+        return _joined(
+            [run_batch(variants, replace(batch, Y=y[None])) for y in batch.Y], _LABELINGS
+        )
+    try:
+        trained = step.train(batch.train, batch.design(0))
+    except IllPosedError:
+        return _unsolved(len(variants), batch)
+    if is_last:
+        return _resolved(trained._respond(batch.test), trained, batch)
+    trials = _transformed(trained, batch)
+    if isinstance(trials, list):
+        raise InputError(
+            f"{step.name()} gives several outputs, which cannot be scored here. Join them with combfun."
+        )
+    return run_batch([steps[1:] for steps in variants], replace(batch, trials=trials))
+
+
+def _transformed(trained: ft_mv_method, batch: Batch) -> Any:
+    if trained.rowwise:
+        return trained._transform(batch.trials)
+    # Such a step may use the statistics of all the trials that it is handed at once.
+    train, test = trained._transform(batch.train), trained._transform(batch.test)
+    if isinstance(train, list):
+        return train
+    return batch.trials.replaced(np.concatenate([train.tensor(), test.tensor()])).but(
+        shape=train.shape
+    )
+
+
+def _solve_at_once(steps: list[ft_mv_method], batch: Batch) -> Outputs | None:
+    step = steps[0]
+    if step._batch is None or (batch.Y.shape[2] > 1 and not step.multioutput):
+        return None
+    if not step.missing:
+        gaps = np.isnan(batch.Y)
+        unlabelled = gaps.all(axis=(0, 2))
+        if batch.trials.has_nan() or gaps[:, ~unlabelled].any() or unlabelled.all():
+            return None
+        if unlabelled.any():
+            batch = batch.trained_on(np.flatnonzero(~unlabelled))
+    if step.path is None:
+        outputs = step._batch(batch)
+        return (
+            outputs if outputs is None or len(steps) == 1 else outputs.at(np.zeros(len(steps), int))
+        )
+    return step._batch(replace(batch, path=tuple(each._options[step.path] for each in steps)))
+
+
+def _path_family(step: ft_mv_method) -> Hashable:
+    """Steps that differ only in their path option have the same key."""
+    others = (value for name, value in step._options.items() if name != step.path)
+    return type(step), *(
+        repr(value) if isinstance(value, float | int | str) else id(value) for value in others
+    )
+
+
+def _grouped(variants: Sequence[Steps], key: Callable[[ft_mv_method], Hashable]) -> list[list[int]]:
+    if len(variants) == 1:
+        return [[0]]
+    families: dict[Hashable, list[int]] = {}
+    for v, steps in enumerate(variants):
+        families.setdefault(key(steps[0]), []).append(v)
+    return list(families.values())
+
+
+def _joined(parts: list[Outputs], axis: int) -> Outputs:
+    return (
+        parts[0] if len(parts) == 1 else Outputs.combined(parts, partial(np.concatenate, axis=axis))
+    )
+
+
+def _width(batch: Batch) -> int:
+    return batch.Y.shape[2] if batch.classes is None else len(batch.classes)
+
+
+def _resolved(outputs: Any, trained: ft_mv_method, batch: Batch) -> Outputs:
+    """Keep only arrays, so that the trained method and its data can be freed."""
+    check_scorable(outputs, trained, _width(batch))
+    lift = (None, None, None)
+    winner = None if batch.classes is None else outputs.winner[lift]
+    return Outputs(outputs.test[lift], outputs.decision[lift], winner)
+
+
+def check_scorable(outputs: Any, trained: ft_mv_method, width: int) -> None:
+    """Refuse an output that is not a column for each class or each column of Y."""
+    if isinstance(outputs, list):
+        raise InputError(
+            f"{trained.name()} gives {len(outputs)} outputs for one dataset. Join them with combfun."
+        )
+    if outputs.test.shape[1:] != (width,):
+        raise InputError(
+            f"{trained.name()} gives {' x '.join(map(str, outputs.test.shape[1:]))} columns, but scoring needs "
+            f"{width}: one for each class or output. End the pipeline with a predictor."
+        )
+
+
+def _unsolved(nvariants: int, batch: Batch) -> Outputs:
+    nsubsets = 1 if batch.subsets is None else len(batch.subsets)
+    return Outputs(
+        np.full((nvariants, len(batch.Y), nsubsets, len(batch.test), _width(batch)), np.nan)
+    )

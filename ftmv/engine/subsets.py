@@ -1,0 +1,72 @@
+"""Many sets of features, stored as one array."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ftmv.solvers.jit import Array
+from ftmv.solvers.subsets import joined
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """Set s holds the NumPy indices `columns[bounds[s]:bounds[s + 1]]`."""
+
+    bounds: Array
+    columns: Array
+
+    @classmethod
+    def of_sizes(cls, sizes: Array, columns: Array) -> "Subsets":
+        """Cut `columns` into consecutive sets."""
+        bounds = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=bounds[1:])
+        return cls(bounds, columns.astype(np.int32, copy=False))
+
+    @classmethod
+    def of(cls, sets: Sequence[Array]) -> "Subsets":
+        """Join a list of index vectors."""
+        return cls.of_sizes(np.array([len(each) for each in sets]), np.concatenate(sets))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __getitem__(self, s: int) -> Array:
+        return self.columns[self.bounds[s] : self.bounds[s + 1]]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[s] for s in range(len(self)))
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.bounds)
+
+    def between(self, start: int, stop: int) -> "Subsets":
+        """Return the sets from `start` up to `stop`."""
+        bounds = self.bounds[start : stop + 1]
+        return Subsets(bounds - bounds[0], self.columns[bounds[0] : bounds[-1]])
+
+    def take(self, chosen: Array) -> "Subsets":
+        """Return the sets at these NumPy indices."""
+        return Subsets.of_sizes(
+            self.sizes[chosen], joined(self.bounds, self.columns, np.array(chosen, np.int64))
+        )
+
+    def without(self, unwanted: Array) -> "Subsets":
+        """Return the same sets, less the features where the mask `unwanted` is true."""
+        keep = ~unwanted[self.columns]
+        dropped = np.searchsorted(np.flatnonzero(~keep), self.bounds)
+        return Subsets(self.bounds - dropped, self.columns[keep])
+
+    def compacted(self, nfeatures: int) -> tuple[Array, "Subsets"]:
+        """Return the features in use, and the sets as indices among those."""
+        used = np.zeros(nfeatures, bool)
+        used[self.columns] = True
+        places = np.cumsum(used, dtype=np.int32) - 1
+        return np.flatnonzero(used), Subsets(self.bounds, places.take(self.columns))
+
+    def pieces(self, cost: Array, budget: float) -> list[tuple[int, int]]:
+        """Return consecutive ranges of sets, each of about `budget` in summed `cost`."""
+        piece = (np.cumsum(cost, dtype=float) - cost) // budget
+        edges = [0, *(np.flatnonzero(np.diff(piece)) + 1).tolist(), len(self)]
+        return list(zip(edges[:-1], edges[1:], strict=True))

@@ -1,0 +1,176 @@
+"""Running tasks on all cores: one level of threads, each with one thread of BLAS."""
+
+import contextlib
+import contextvars
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from ftmv.base import checks
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_requested: int | None = None
+# Set inside a task. It is raised when the task's results are no longer wanted.
+_stop: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
+
+
+class _Stopped(BaseException):
+    """Unwinds a task that nobody waits for."""
+
+
+class threads:
+    """Set the most threads that ftmv uses, from now on or inside a `with` block.
+
+    None restores the default: the cores that this process may use, or fewer if BLAS has been
+    limited (by OMP_NUM_THREADS, threadpoolctl or joblib).
+
+    >>> with threads(1):
+    ...     thread_count()
+    1
+    """
+
+    def __init__(self, count: int | None) -> None:
+        global _requested
+        self._before = _requested
+        _requested = checks.optional(checks.whole(1))(count, "The number of threads")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: object) -> None:
+        threads(self._before)
+
+
+class _Blas:
+    """BLAS's thread count belongs to the process, so callers in several threads share a limit."""
+
+    def __init__(self) -> None:
+        import scipy.linalg  # noqa: F401  Loads SciPy's BLAS, so that it is found too.
+
+        self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._before: list[int] = []
+
+    def counts(self) -> list[int]:
+        with self._lock:
+            return self._before if self._holders else [each.num_threads for each in self._libraries]
+
+    @contextlib.contextmanager
+    def limited(self, count: int) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._before = [each.num_threads for each in self._libraries]
+                self._set([min(count, before) for before in self._before])
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._set(self._before)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(self._libraries, counts, strict=True):
+            library.set_num_threads(count)
+
+
+_blas = cache(_Blas)
+
+
+def thread_count() -> int:
+    """Return how many threads a job may use here: one inside a task."""
+    if _stop.get() is not None:
+        return 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    return _requested or min([cores, *_blas().counts()])
+
+
+def stop_if_unwanted() -> None:
+    """End this task if its job was interrupted or has failed."""
+    stop = _stop.get()
+    if stop is not None and stop.is_set():
+        raise _Stopped
+
+
+def run_tasks(
+    function: Callable[[Item], Result], items: Sequence[Item], workers: int, heavy: bool = True
+) -> list[Result]:
+    """Return `function` of each item, in order. If several fail, the first one's error is raised.
+
+    `workers` is the most that may run at once; 0 keeps the tasks in the caller's thread, for
+    code that is not thread-safe. Heavy tasks always leave that thread free to take Ctrl-C.
+    """
+    if _stop.get() is not None:
+        return [_unless_stopped(function, item) for item in items]
+    available = thread_count()
+    if workers == 0:
+        with _blas().limited(available):
+            return [function(item) for item in items]
+    count = min(workers, available, len(items)) if heavy else 0
+    with _blas().limited(available if count == 1 else 1):
+        return _Job(function, items).run(count)
+
+
+def interruptibly(function: Callable[[], Result], heavy: bool) -> Result:
+    """Return `function()`. If it is heavy, Ctrl-C need not wait for compiled code to return."""
+    return run_tasks(lambda _: function(), [None], 1)[0] if heavy else function()
+
+
+def _unless_stopped(function: Callable[[Item], Result], item: Item) -> Result:
+    stop_if_unwanted()
+    return function(item)
+
+
+class _Job:
+    """Daemon threads, as an executor's would hold up Ctrl-C and exit until BLAS returns."""
+
+    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self._function, self._pending = function, enumerate(items)
+        self._results: list[Any] = [None] * len(items)
+        self._errors: dict[int, BaseException] = {}
+        self._lock, self._stop = threading.Lock(), threading.Event()
+
+    def run(self, count: int) -> list[Any]:
+        workers = [
+            threading.Thread(
+                target=contextvars.copy_context().run, args=[self._work], name="ftmv", daemon=True
+            )
+            for _ in range(count)
+        ]
+        try:
+            if not workers:
+                contextvars.copy_context().run(self._work)
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                while worker.is_alive():
+                    worker.join(0.2)  # On Windows, a wait without end is deaf to Ctrl-C.
+        finally:
+            self._stop.set()
+        if self._errors:
+            raise self._errors[min(self._errors)]
+        return self._results
+
+    def _work(self) -> None:
+        _stop.set(self._stop)
+        while not (self._errors or self._stop.is_set()):
+            with self._lock:
+                task = next(self._pending, None)
+            if task is None:
+                return
+            try:
+                self._results[task[0]] = self._function(task[1])
+            except _Stopped:
+                return
+            except BaseException as error:
+                self._errors[task[0]] = error

@@ -1,0 +1,234 @@
+"""What svm, klr and rkls share."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.design import Design, listed
+from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.families import ft_mv_predictor
+from ftmv.base.inputs import read_trials
+from ftmv.base.method import Model
+from ftmv.base.options import learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.batch import Batch
+from ftmv.engine.threads import interruptibly
+from ftmv.solvers import kernels, margin, newton
+from ftmv.solvers.jit import Array, as_input
+from ftmv.solvers.kernels import Kernel
+
+_FAMILIES = {
+    "linear": kernels.LINEAR,
+    "poly": kernels.POLYNOMIAL,
+    "polynomial": kernels.POLYNOMIAL,
+    "rbf": kernels.GAUSSIAN,
+}
+_as_kernel = checks.choice("kernel", [*_FAMILIES, *(f"n{name}" for name in _FAMILIES)])
+_positive_or_automatic = checks.optional(
+    checks.number("above 0, or NaN for automatic", lambda x: not (x <= 0 or x == np.inf)), np.nan
+)
+_finite_or_automatic = checks.optional(
+    checks.number("a number, or NaN for automatic", lambda x: abs(x) != np.inf), np.nan
+)
+
+_FAILURES = {
+    margin.SWAMPED: "the trials differ too little for its {setting}, so the result could not depend on X. "
+    "Put ft_mv_standardizer before it.",
+    margin.NOT_FINITE: "its kernel is not real and finite on these data. Use a whole degree p1, and "
+    "put ft_mv_standardizer before it.",
+    margin.SINGULAR: "it found no solution with its {setting}. Use a larger C, a p2 that is not negative, or "
+    "put ft_mv_standardizer before it.",
+}
+
+
+class _Solved(NamedTuple):
+    """A path, and what is needed to apply it: the point taken as origin, and the kernel."""
+
+    path: margin.Path
+    is_primal: bool
+    origin: Array | None
+    kernel: Kernel
+    norms: Array | None = None
+
+
+class ft_mv_kernelmethod(ft_mv_predictor):
+    """Abstract: a two-class classifier f(x) = Σ αᵢ k(xᵢ, x) + b, with the classes as y = -1 and +1.
+
+    kernel : 'linear'; 'poly', (x·z + p2)^p1; 'rbf', exp(-‖x - z‖² / (2·p1)); or 'nlinear',
+        'npoly' or 'nrbf', which are those over √(k(x,x)·k(z,z)).
+    p1 : if NaN, 2 for 'poly' and half the summed variances of the features for 'rbf'.
+    p2 : if NaN, 1.
+    C : the weight of the penalty, so larger is smoother. If NaN, a tenth of the trials' total
+        variance in the kernel's space.
+
+    Training sets `weights` (α, then b), `f` (the training trials' scores), `J` (the minimum),
+    `primal` (Xᵀα) and `traindata`, which a linear kernel inside a validator does not keep.
+    `test` is 0 or 1; `decision` is -f and f. A subclass's own `_train` and `_test` can call
+    `kernel_matrix`.
+    """
+
+    kernel: str = option(default="linear", check=_as_kernel)
+    p1: float = option(default=np.nan, check=_positive_or_automatic)
+    p2: float = option(default=np.nan, check=_finite_or_automatic)
+    C: float = option(default=np.nan, check=_positive_or_automatic)
+    weights: Array = learned()
+    f: Array = learned()
+    J: float = learned()
+    primal: Array = learned()
+
+    absent_classes = threadsafe = True
+    path = "C"
+    _loss: ClassVar[int | None] = None
+    _support: Trials | None = None
+
+    @property
+    def traindata(self) -> Array | None:
+        if self._state == "new":
+            raise self._not_trained("has no traindata")
+        return vars(self).get("traindata") if self._support is None else self._support.array()
+
+    def model(self) -> Model:
+        """Return [primal], a weight a feature if the kernel is linear."""
+        if self._is_trained() and self.primal is None:
+            return [], []
+        return [self.primal], ["primal form parameters; positive values indicate condition 2"]
+
+    def kernel_matrix(self, A: Any, B: Any = None) -> Array:
+        """Return k(A, B), or k(A, A). In `_train`, the latter also sets the automatic p1, p2 and C."""
+        rows = read_trials(A, None)
+        if B is not None:
+            columns = read_trials(B, None)
+            return _between(rows, columns, self._kernel(), columns.squared_norms())
+        G = rows.inner()
+        kernel, _ = kernels.fit_kernel(self._kernel(), G)
+        if self._state == "training":
+            self._show(kernel, 0.1 * kernels.spread(G)[1] if np.isnan(self.C) else self.C)
+        return G
+
+    def _fit(self, X: Trials, Y: Design) -> None:
+        y = signs(Y.values[None], Y.classes, self.name())
+        solved = interruptibly(lambda: self._solve(X, y, np.array([self.C])), heavy=len(X) > 1000)
+        (status,), (penalty,) = solved.path.status[0], solved.path.penalties
+        if status != margin.SOLVED:
+            setting = f"kernel {self.kernel!r} and C = {penalty:.3g}"
+            raise IllPosedError(
+                f"{self.name()} cannot be trained: {_FAILURES[status].format(setting=setting)}"
+            )
+        solution, self.f = solved.path.solutions[0, 0], solved.path.fitted[0, 0]
+        linear, bias = kernels.is_linear(solved.kernel), solution[-1]
+        if solved.is_primal:
+            self.primal = solution[:-1]
+            alpha = margin.coefficients(self._loss, y[0], self.f, penalty)
+            norm = self.primal @ self.primal
+        else:
+            alpha = solution[:-1]
+            self.primal = (_moved(X, solved.origin) if linear else X).weighted_sum(alpha)
+            norm = alpha @ (self.f - bias)
+        if linear and solved.origin is not None:
+            bias -= solved.origin @ self.primal
+        self.weights = np.append(alpha, bias)
+        self.J = float(penalty * norm + newton.total_loss(self._loss, y[0], self.f))
+        self._show(solved.kernel, penalty)
+        self._trained_kernel, self._origin, self._norms = solved.kernel, solved.origin, solved.norms
+        if not (linear and X.in_fold):
+            self._support = X.kept()
+
+    def _outputs(self, X: Trials) -> Outputs:
+        kernel = Kernel(*self._trained_kernel)
+        if self._support is None or kernels.is_linear(kernel):
+            return Outputs.of_margins(X.times(self.primal) + self.weights[-1])
+        values = _between(
+            _moved(X, self._origin), _moved(self._support, self._origin), kernel, self._norms
+        )
+        if not np.isfinite(values).all():
+            raise IllPosedError(f"{self.name()} cannot be tested: {_FAILURES[margin.NOT_FINITE]}")
+        return Outputs.of_margins(values @ self.weights[:-1] + self.weights[-1])
+
+    def _batch(self, batch: Batch) -> Outputs:
+        Y, penalties, kernel = (
+            signs(batch.Y, batch.classes, self.name()),
+            np.array(batch.path),
+            self._kernel(),
+        )
+        if batch.subsets is not None:
+            return Outputs.of_margins(
+                batch.over_subsets(
+                    lambda *data: margin.score_subsets(*data, kernel, Y, self._loss, penalties),
+                    centre=margin.may_centre(kernel, self._loss),
+                )
+            )
+        solved = self._solve(batch.train, Y, penalties)
+        train, test = _moved(batch.train, solved.origin), _moved(batch.test, solved.origin)
+        basis = (
+            test.array() if solved.is_primal else _between(test, train, solved.kernel, solved.norms)
+        )
+        solutions = solved.path.solutions
+        return Outputs.of_margins((solutions[..., :-1] @ basis.T + solutions[..., -1:])[:, :, None])
+
+    def _solve(self, X: Trials, Y: Array, penalties: Array) -> _Solved:
+        if self._loss is None:
+            raise InputError(f"{self.name()} is abstract. Use ft_mv_svm, ft_mv_klr or ft_mv_rkls.")
+        kernel, loss = self._kernel(), self._loss
+        if margin.prefers_primal(kernel, len(X), X.nfeatures):
+            origin = X.mean() if margin.may_centre(kernel, loss) else None
+            return _Solved(
+                margin.primal_path(_moved(X, origin).array(), Y, loss, penalties),
+                True,
+                origin,
+                kernel,
+            )
+        G, origin = X.inner(), None
+        level, variance = kernels.spread(G)
+        # Inner products are shared between folds, unless an offset would drown the differences.
+        if variance < 1e-5 * level and margin.may_centre(kernel, loss):
+            origin = X.mean()
+            G = X.scaled(origin).inner()
+        kernel, norms = kernels.fit_kernel(kernel, G)
+        return _Solved(
+            margin.dual_path(G, kernels.is_linear(kernel), Y, loss, penalties),
+            False,
+            origin,
+            kernel,
+            norms,
+        )
+
+    def _kernel(self) -> Kernel:
+        family = _FAMILIES[self.kernel.removeprefix("n")]
+        p1 = 2.0 if np.isnan(self.p1) and family == kernels.POLYNOMIAL else self.p1
+        return Kernel(
+            family, self.kernel.startswith("n"), p1, 1.0 if np.isnan(self.p2) else self.p2
+        )
+
+    def _show(self, kernel: Kernel, penalty: float) -> None:
+        self.C = float(penalty)
+        if kernel.family != kernels.LINEAR:
+            self.p1, self.p2 = kernel.p1, kernel.p2
+
+    def _workspace(self, ntrials: int, nfeatures: int) -> float:
+        is_primal = margin.prefers_primal(self._kernel(), ntrials, nfeatures)
+        return 24.0 * ntrials * (
+            nfeatures / 2 if is_primal else ntrials
+        ) + 8.0 * ntrials * nfeatures * (self.kernel != "linear")
+
+
+def signs(Y: Array, classes: Any, user: str) -> Array:
+    """Turn labelings x trials x 1 of the codes 1 and 2 into labelings x trials of -1 and +1."""
+    if len(classes) > 2:
+        raise InputError(
+            f"{user} tells two classes apart, but Y has {len(classes)}: {listed(classes)}. "
+            f"Use ft_mv_one_against_one(mva={user}()), or ft_mv_lda."
+        )
+    return as_input(2 * Y[..., 0] - 3)
+
+
+def _moved(X: Trials, origin: Array | None) -> Trials:
+    return X if origin is None else X.scaled(origin)
+
+
+def _between(U: Trials, X: Trials, kernel: Kernel, norms: Any) -> Array:
+    values = U.inner(X)
+    if not kernels.is_linear(kernel):
+        kernels.apply_kernel(kernel, values, as_input(U.squared_norms()), as_input(norms))
+    return values

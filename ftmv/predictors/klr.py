@@ -1,0 +1,21 @@
+"""Kernel logistic regression."""
+
+from ftmv.predictors.kernelmethod import ft_mv_kernelmethod
+from ftmv.solvers.newton import LOGISTIC
+
+
+class ft_mv_klr(ft_mv_kernelmethod):
+    """Kernel logistic regression: minimises C·αᵀGα + Σ ln(1 + exp(-y·f)).
+
+    The bias is free, and f is the log odds of the second class.
+
+    kernel : 'linear', 'poly', 'rbf', 'nlinear', 'npoly' or 'nrbf', with parameters p1 and p2.
+    C : the weight of the penalty, so larger is smoother; NaN sets it from the data.
+
+    ft_mv_kernelmethod describes these and what is learned.
+
+    >>> ft_mv_klr().train([[-2], [-1], [1], [2]], ["a", "a", "b", "b"]).predict([[-3], [3]]).tolist()
+    ['a', 'b']
+    """
+
+    _loss = LOGISTIC

@@ -1,0 +1,118 @@
+"""Gaussian naive Bayes."""
+
+import numpy as np
+
+from ftmv.base.design import Design, as_indices, listed
+from ftmv.base.errors import InputError
+from ftmv.base.families import ft_mv_predictor
+from ftmv.base.method import Model
+from ftmv.base.options import learned
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.batch import Batch
+from ftmv.solvers import criteria, naive
+from ftmv.solvers.jit import Array, as_input
+from ftmv.solvers.subsets import sum_rows
+
+
+class ft_mv_naive(ft_mv_predictor):
+    """Naive Bayes with normal features. It skips NaN, and a second `train` goes on learning.
+
+    Training sets `n`, `S` and `SS`, classes by features: the count, the sum and the summed squared
+    deviations. `test` gives probabilities, and `decision` their log odds. A feature is left out
+    if it is constant, or has under two values in a class.
+
+    >>> clf = ft_mv_naive().train([[0], [1]], [1, 1]).train([[4], [5]], [2, 2])
+    >>> clf.test([[2.5]])
+    array([[0.5, 0.5]])
+    """
+
+    n: Array = learned()
+    S: Array = learned()
+    SS: Array = learned()
+
+    online = missing = absent_classes = threadsafe = True
+
+    def model(self) -> Model:
+        """Return, for two classes, two distances between them and their means and variances."""
+        if len(self.n) != 2:
+            return [], []
+        with np.errstate(divide="ignore", invalid="ignore"):
+            means, variances = self.S / self.n, self.SS / np.maximum(self.n - 1, 0)
+            distances = [
+                criteria.entropy(means, variances),
+                criteria.bhattacharyya(means, variances),
+            ]
+        descriptions = ["symmetrised Kullback-Leibler divergence", "Bhattacharyya distance"]
+        descriptions += [
+            f"{what} of condition {k}" for what in ("mean", "variance") for k in (1, 2)
+        ]
+        return [*distances, *means, *variances], descriptions
+
+    def _fit(self, X: Trials, Y: Design) -> None:
+        moments = X.moments(Y.codes, len(Y.classes))
+        if self.n is None:
+            self.n, self.S, self.SS = moments.number, moments.mean * moments.number, moments.squares
+        else:
+            naive.merge(self.n, self.S, self.SS, *moments)
+
+    def _move_classes(self, sources: Array) -> None:
+        self.n, self.S, self.SS = (
+            each[sources] * (sources >= 0)[:, None] for each in (self.n, self.S, self.SS)
+        )
+
+    def _outputs(self, X: Trials) -> Outputs:
+        if len(self.classes) < 2:
+            raise InputError(
+                f"ft_mv_naive has seen only the label {listed(self.classes)}. Train it on another too, "
+                "or name them all with train(X, Y, classes=[...])."
+            )
+        if not self.n.any():
+            raise InputError(
+                "ft_mv_naive has seen only NaN in its labelled trials, so it has learned nothing."
+            )
+        return Outputs.of_log_scores(_log_scores(X, self.n, self.S, self.SS))
+
+    def _batch(self, batch: Batch) -> Outputs | None:
+        train, test, subsets, nclasses = batch.train, batch.test, batch.subsets, len(batch.classes)
+        U = None if subsets is None else test.transposed()
+        scores = []
+        for labels in as_indices(batch.Y[..., 0]):
+            count, mean, squares = train.moments(labels, nclasses)
+            has_gaps = train.has_nan()
+            if has_gaps and not count[count.any(axis=1)].all():
+                return None  # Whether a class was seen then depends on the subset.
+            if subsets is None:
+                scores.append(_log_scores(test, count, mean * count, squares)[None])
+                continue
+            sums = sum_rows(
+                naive.feature_terms(U, *naive.densities(count, mean * count, squares)),
+                subsets.bounds,
+                subsets.columns,
+            )
+            priors = _log(
+                sum_rows(as_input(count.T), subsets.bounds, subsets.columns)
+                if has_gaps
+                else count[:, :1].T
+            )
+            if nclasses == 2:
+                sums += priors[:, 1:] - priors[:, :1]
+            scores.append(
+                sums if nclasses == 2 else sums.reshape(len(sums), -1, nclasses) + priors[:, None]
+            )
+        joined = scores[0][None, None] if len(scores) == 1 else np.stack(scores)[None]
+        return Outputs.of_log_scores(joined) if joined.ndim == 5 else Outputs.of_log_odds(joined)
+
+    def _workspace(self, ntrials: int, nfeatures: int) -> float:
+        return 4.0 * ntrials * nfeatures
+
+
+def _log_scores(U: Trials, count: Array, sums: Array, squares: Array) -> Array:
+    return naive.log_likelihoods(U.array(), *naive.densities(count, sums, squares)) + _log(
+        count.sum(axis=1)
+    )
+
+
+def _log(counts: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(counts)

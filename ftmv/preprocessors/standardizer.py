@@ -1,0 +1,78 @@
+"""Z-scoring."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.errors import InputError
+from ftmv.base.families import ft_mv_preprocessor
+from ftmv.base.options import learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.solvers.jit import Array
+
+
+class ft_mv_standardizer(ft_mv_preprocessor):
+    """Gives each feature mean 0 and standard deviation 1.
+
+    within : 'groups' z-scores each run or subject by its own trials, in training and in testing,
+        which then both need `groups`. If empty, the training trials set the scale.
+
+    Training sets `mu` and `sigma`, which is 1 for a constant feature.
+
+    >>> ft_mv_standardizer().train([[1, 5], [2, 5], [3, 5]]).test([[4, 6]])
+    array([[2., 1.]])
+    """
+
+    within: str | None = option(
+        default=None, check=checks.optional(checks.choice("within", ["groups"]))
+    )
+    mu: Array = learned()
+    sigma: Array = learned()
+
+    threadsafe = featurewise = ignores_labels = True
+
+    @property
+    def rowwise(self) -> bool:
+        return self.within is None
+
+    def invert(self, Z: Any) -> Array:
+        """Return the features that `test` maps to Z."""
+        if self.within is not None:
+            raise InputError(
+                "With within='groups' each group has a scale of its own, so there is no inverse."
+            )
+        return self._output_to_invert(Z, len(self.mu)) * self.sigma + self.mu
+
+    def _fit(self, X: Trials, Y: Any) -> None:
+        if self.within is not None:
+            _group_codes(X)
+        (self.mu,), (self.sigma,) = X.moments().mean_and_deviation()
+
+    def _outputs(self, X: Trials) -> Outputs:
+        if self.within is None:
+            return Outputs.of_trials(X.scaled(self.mu, 1 / self.sigma))
+        codes = _group_codes(X)
+        means, deviations = X.moments(codes, codes.max() + 1).mean_and_deviation()
+        values = X.array()
+        for row, group in zip(values, codes, strict=True):
+            row -= means[group]
+            row /= deviations[group]
+        return Outputs(values)
+
+    def _workspace(self, ntrials: int, nfeatures: int) -> float:
+        return 8.0 * nfeatures * (4 if self.within is None else ntrials)
+
+
+def _group_codes(X: Trials) -> Array:
+    if X.groups is None:
+        raise InputError(
+            "ft_mv_standardizer(within='groups') needs each trial's group: pass groups= to train and test."
+        )
+    names, codes, sizes = np.unique(X.groups, return_inverse=True, return_counts=True)
+    if sizes.min() < 2:
+        raise InputError(
+            f"Group {names.tolist()[sizes.argmin()]!r} has one trial, too few to z-score it on its own."
+        )
+    return codes

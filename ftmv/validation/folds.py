@@ -1,0 +1,168 @@
+"""Drawing folds. Indices here are NumPy's."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from ftmv.base.design import Design
+from ftmv.base.errors import InputError
+from ftmv.base.trials import Trials
+from ftmv.solvers.jit import Array
+
+
+class Fold(NamedTuple):
+    """The rows to train on and the rows to test."""
+
+    train: Array
+    test: Array
+
+
+class Units:
+    """What a split keeps whole: a group or, without groups, a trial with its copies."""
+
+    def __init__(self, X: Trials, Y: Design, keys: Array | None = None) -> None:
+        self.grouped = X.groups is not None
+        self.labelled = Y.labelled
+        if keys is None:
+            keys = X.origin if X.groups is None else X.groups
+        self.keys, first, self.of_row = np.unique(keys, return_index=True, return_inverse=True)
+        self.first_row = first
+        # Units without a labelled trial are never tested.
+        self.testable = np.flatnonzero(np.bincount(self.of_row, self.labelled))
+        self._Y = Y
+
+    def __len__(self) -> int:
+        return len(self.testable)
+
+    def fold(self, tested: Array) -> Fold:
+        """Return the fold that tests these units and trains on all others."""
+        chosen = np.zeros(len(self.keys), bool)
+        chosen[tested] = True
+        rows = chosen[self.of_row]
+        return Fold(np.flatnonzero(~rows), np.flatnonzero(rows & self.labelled))
+
+    def strata(self) -> Array:
+        """Return, for each testable trial, the rank of its row of Y among the distinct rows."""
+        values = self._Y.values[self.first_row[self.testable]]
+        if values.shape[1] == 1:
+            return np.unique(values[:, 0], return_inverse=True)[1]
+        return np.unique(values, axis=0, return_inverse=True)[1].ravel()
+
+    def class_counts(self) -> Array:
+        """Return testable groups by classes; one column of sizes where Y is not labels."""
+        rows = self.labelled
+        codes = self._Y.codes[rows] if holds_labels(self._Y) else np.zeros(rows.sum(), int)
+        counts = np.zeros((len(self.keys), codes.max() + 1))
+        np.add.at(counts, (self.of_row[rows], codes), 1)
+        return counts[self.testable]
+
+
+def holds_labels(Y: Design) -> bool:
+    """Say whether Y is one column of classes."""
+    if Y.noutputs > 1 or Y.settled:
+        return Y.noutputs == 1
+    found = np.unique(Y.values[Y.labelled])
+    return len(found) <= Y.labelled.sum() / 2 and np.array_equal(
+        found, np.arange(1, len(found) + 1)
+    )
+
+
+def tested_units(units: Units, nfolds: float, rng: np.random.Generator) -> list[Array]:
+    """Return the units that each fold tests, for a number of folds or a proportion to train on."""
+    if nfolds < 1:
+        share = 1 - Fraction(nfolds).limit_denominator(10**6)
+        chosen = [(_held_out_groups if units.grouped else _held_out_trials)(units, share, rng)]
+        if not 0 < len(chosen[0]) < len(units):
+            raise InputError(
+                f"nfolds={nfolds:g} of {len(units)} trials leaves {len(chosen[0])} to test. "
+                "Choose a proportion that leaves some for both training and testing."
+            )
+    else:
+        place = (_spread_groups if units.grouped else _dealt_trials)(units, int(nfolds), rng)
+        chosen = np.split(np.argsort(place, kind="stable"), np.cumsum(np.bincount(place))[:-1])
+    return [units.testable[each] for each in chosen]
+
+
+def _dealt_trials(units: Units, k: int, rng: np.random.Generator) -> Array:
+    m, strata = len(units), units.strata()
+    order, place = rng.permutation(m), np.empty(m, int)
+    if strata.max() == m - 1:
+        place[order] = np.searchsorted(np.arange(1, k + 1) * m // k, np.arange(m), side="right")
+    else:
+        place[order[np.argsort(strata[order], kind="stable")]] = np.arange(m) % k
+    return place
+
+
+def _held_out_trials(units: Units, share: Fraction, rng: np.random.Generator) -> Array:
+    m, strata = len(units), units.strata()
+    order = rng.permutation(m)
+    if strata.max() == m - 1:
+        return order[: math.floor(share * m + Fraction(1, 2))]
+    quota = np.bincount(strata) * share.numerator // share.denominator
+    within_quota = _rank_in_class(strata[order]) < quota[strata[order]]
+    return np.concatenate([order[within_quota], order[~within_quota]])[: math.floor(share * m)]
+
+
+def _spread_groups(units: Units, k: int, rng: np.random.Generator) -> Array:
+    """Put each group, largest first, in the fold that has least of its classes."""
+    if k == len(units):
+        return np.arange(k)
+    counts = units.class_counts()
+    shares = counts / np.maximum(counts.sum(axis=0), 1)
+    order = rng.permutation(len(units))
+    order = order[np.argsort(-(shares[order] ** 2).sum(axis=1).round(12), kind="stable")]
+    filled, sizes, place = np.zeros((k, counts.shape[1])), np.zeros(k), np.empty(len(units), int)
+    for group in order:
+        place[group] = fold = np.lexsort([sizes, (filled @ shares[group]).round(12)])[0]
+        filled[fold] += shares[group]
+        sizes[fold] += counts[group].sum()
+    return place
+
+
+def _held_out_groups(units: Units, share: Fraction, rng: np.random.Generator) -> Array:
+    """Take that share of the groups, each time the one that best evens out the classes."""
+    wanted = min(max(math.floor(share * len(units)), 1), len(units) - 1)
+    order = rng.permutation(len(units))
+    counts = units.class_counts()[order]
+    shares = counts[:, counts.any(axis=0)] / counts.sum(axis=0)[counts.any(axis=0)]
+    taken, filled = [0], shares[0].copy()
+    while len(taken) < wanted:
+        unevenness = (filled + shares).var(axis=1).round(12)
+        unevenness[taken] = np.inf
+        taken.append(int(unevenness.argmin()))
+        filled += shares[taken[-1]]
+    return order[taken]
+
+
+def online_folds(units: Units) -> list[Fold]:
+    """Return a fold a unit, in the order in which they begin, trained on those before it."""
+    begins = units.first_row[units.of_row]
+    return [
+        Fold(np.flatnonzero(begins < start), np.flatnonzero((begins == start) & units.labelled))
+        for start in np.sort(units.first_row[units.testable])
+    ]
+
+
+def balanced(fold: Fold, Y: Design, rng: np.random.Generator) -> Fold:
+    """Top up the smaller classes of the training set; cut the larger ones of the test set."""
+    codes = Y.codes
+    members = [fold.train[codes[fold.train] == k] for k in np.unique(codes[fold.train]) if k >= 0]
+    largest = max(map(len, members), default=0)
+    train = np.concatenate(
+        [fold.train, *(rng.choice(rows, largest - len(rows)) for rows in members)]
+    )
+    test = fold.test[codes[fold.test] >= 0]
+    smallest = np.bincount(codes[test], minlength=codes.max() + 1)[
+        np.unique(codes[codes >= 0])
+    ].min()
+    test = test[_rank_in_class(codes[test]) < smallest] if smallest else fold.test
+    return Fold(rng.permutation(train), rng.permutation(test))
+
+
+def _rank_in_class(codes: Array) -> Array:
+    """Return how many earlier entries have the same code."""
+    order, rank = np.argsort(codes, kind="stable"), np.empty(len(codes), int)
+    rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return rank

@@ -1,0 +1,103 @@
+"""Folds that the user lists in `trainfolds` and `testfolds`."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.errors import InputError
+from ftmv.base.trials import Trials
+from ftmv.solvers.jit import Array
+from ftmv.validation.folds import Fold
+
+
+def as_folds(value: Any, name: str) -> list[Any]:
+    """Allow a list of index vectors, or one such list a dataset. A lone vector is one fold."""
+    items = _items(value)
+    if items is None:
+        return [checks.indices(value, name)]
+    if all(_items(item) is None for item in items):
+        return [checks.indices(item, f"Fold {f} of {name}") for f, item in enumerate(items, 1)]
+    return [
+        [
+            checks.indices(fold, f"Fold {f} of dataset {d} of {name}")
+            for f, fold in enumerate(_items(item) or [item], 1)
+        ]
+        for d, item in enumerate(items, 1)
+    ]
+
+
+def _items(value: Any) -> list[Any] | None:
+    """Return the parts of a list of vectors, or None for a vector."""
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return list(value.ravel("F"))
+        return list(value) if value.ndim > 1 and value.size > max(value.shape) else None
+    if isinstance(value, list | tuple) and not all(np.isscalar(item) for item in value):
+        return list(value)
+    return None
+
+
+def given_folds(trainfolds: Any, testfolds: Any, datasets: list[Trials]) -> list[list[Fold]]:
+    """Return each dataset's folds; the list that is missing is the other's complement."""
+    plans = []
+    for d, X in enumerate(datasets):
+        train = _rows(trainfolds, "trainfolds", d, datasets)
+        test = _rows(testfolds, "testfolds", d, datasets)
+        if train and test and len(train) != len(test):
+            raise InputError(
+                f"trainfolds has {len(train)} folds, but testfolds has {len(test)}. Give only one of them."
+            )
+        train = train or [_complement(rows, len(X)) for rows in test]
+        test = test or [_complement(rows, len(X)) for rows in train]
+        plans.append(
+            [_checked(Fold(*pair), f, X) for f, pair in enumerate(zip(train, test, strict=True), 1)]
+        )
+    if len({len(folds) for folds in plans}) > 1:
+        raise InputError(
+            f"The datasets have {[len(folds) for folds in plans]} folds. Give each as many."
+        )
+    return plans
+
+
+def _rows(folds: Any, name: str, d: int, datasets: list[Trials]) -> list[Array]:
+    if folds and isinstance(folds[0], list):
+        if len(folds) != len(datasets):
+            raise InputError(
+                f"{name} has folds for {len(folds)} datasets, but X has {len(datasets)}."
+            )
+        folds = folds[d]
+    return [
+        checks.positions(fold, len(datasets[d]), f"Fold {f} of {name}", "trials")
+        for f, fold in enumerate(folds or [], 1)
+    ]
+
+
+def _complement(rows: Array, ntrials: int) -> Array:
+    others = np.ones(ntrials, bool)
+    others[rows] = False
+    return np.flatnonzero(others)
+
+
+def _checked(fold: Fold, number: int, X: Trials) -> Fold:
+    in_both = fold.train[np.isin(fold.train, fold.test, kind="table")]
+    if in_both.size:
+        raise InputError(
+            f"Trial {in_both[0] + 1} is in both the training and the test set of fold {number}. "
+            "Give only testfolds: the training set is then the rest."
+        )
+    if (
+        X.groups is not None
+        and (split := np.intersect1d(X.groups[fold.train], X.groups[fold.test])).size
+    ):
+        raise InputError(
+            f"Group {split.tolist()[0]!r} is in both the training and the test set of fold {number}. "
+            "Give folds that keep each group whole, or let nfolds draw them."
+        )
+    # An outer `balance` may have copied a test trial.
+    train = fold.train[~np.isin(X.origin[fold.train], X.origin[fold.test], kind="table")]
+    if not (train.size and fold.test.size):
+        raise InputError(
+            f"Fold {number} has no trial to {'test' if train.size else 'train on'}. Give it some of each."
+        )
+    return Fold(train, fold.test)

@@ -1,0 +1,85 @@
+"""One-sided tests of whether one classifier is right more often than another."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.solvers.jit import Array
+from ftmv.validation.performance import for_each_dataset, tested_classes
+from ftmv.validation.tested import Tested, joined
+
+
+def _binomial(wins: Array, losses: Array) -> Array:
+    from scipy.special import betainc
+
+    return betainc(wins, losses + 1, 0.5)
+
+
+def _mcnemar(wins: Array, losses: Array) -> Array:
+    from scipy.special import erfc
+
+    return erfc((wins - losses - 1) / np.sqrt(2 * (wins + losses))) / 2
+
+
+_TESTS: dict[str, Callable[[Array, Array], Array]] = {"binomial": _binomial, "mcnemar": _mcnemar}
+as_sigtest = checks.optional(checks.choice("significance test", _TESTS))
+
+
+def _compare(sigtest: str, first_is_right: Array, second_is_right: Array) -> Array:
+    both = np.count_nonzero(first_is_right & second_is_right, axis=-1)
+    wins = np.asarray(np.count_nonzero(first_is_right, axis=-1) - both)
+    losses = np.asarray(np.count_nonzero(second_is_right, axis=-1) - both)
+    p, better = np.ones(wins.shape), wins > losses
+    p[better] = _TESTS[sigtest](wins[better], losses[better])
+    return p
+
+
+def against_majority(sigtest: str, folds: Sequence[Tested]) -> Array:
+    """Return each problem's p-value against always answering the most frequent class."""
+    truth, winner = joined(folds, "winner")
+    majority = (truth[..., None] == np.arange(truth.max() + 1)).sum(axis=-2).argmax(axis=-1)
+    p = _compare(sigtest, truth == winner, truth == majority[..., None])
+    return p if winner.min() >= 0 else np.where((winner < 0).any(axis=-1), np.nan, p)
+
+
+def ft_mv_significance(
+    design: Any, post: Any, sigtest: str | None = None, *, classes: Any = None
+) -> Any:
+    """Return the p-value of predictions against always answering the most frequent class.
+
+    sigtest : 'binomial' or 'mcnemar'; if it is empty, the result is NaN. Both take the trials
+        to be independent. The other arguments are those of ft_mv_performance.
+
+    >>> ft_mv_significance([1, 1, 1, 2, 2, 2], [[1, 0]] * 3 + [[0, 1]] * 3, "binomial")
+    0.125
+    """
+    name = as_sigtest(sigtest, "sigtest")
+
+    def pvalue(design: Any, post: Any) -> float:
+        return (
+            np.nan
+            if name is None
+            else float(against_majority(name, [tested_classes(design, post, classes)]))
+        )
+
+    return for_each_dataset(pvalue, design=design, post=post)
+
+
+def ft_mv_binomial(design: Any, post1: Any, post2: Any, *, classes: Any = None) -> Any:
+    """Return the exact p-value for post1 being right more often than post2, on the same trials."""
+    return _paired("binomial", design, post1, post2, classes)
+
+
+def ft_mv_mcnemar(design: Any, post1: Any, post2: Any, *, classes: Any = None) -> Any:
+    """Return McNemar's p-value for post1 being right more often than post2, on the same trials."""
+    return _paired("mcnemar", design, post1, post2, classes)
+
+
+def _paired(sigtest: str, design: Any, post1: Any, post2: Any, classes: Any) -> Any:
+    def pvalue(design: Any, *posts: Any) -> float:
+        both = [tested_classes(design, post, classes) for post in posts]
+        return float(_compare(sigtest, *(each.truth == each.outputs.winner for each in both)))
+
+    return for_each_dataset(pvalue, design=design, post1=post1, post2=post2)

@@ -1,0 +1,112 @@
+"""Scoring the test sets of several folds together."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.base.outputs import Outputs
+from ftmv.solvers.jit import Array
+from ftmv.validation.metrics import Metric, find_metric
+
+
+class Tested(NamedTuple):
+    """One fold's labelled test trials.
+
+    truth : (..., trials) of NumPy class indices, or (..., trials, outputs) of values.
+    midpoints : from `midpoints`, where folds lack a class.
+    """
+
+    truth: Array
+    outputs: Outputs
+    midpoints: Array | None = None
+
+
+def metric_for(name: Any, is_classifier: bool) -> Metric:
+    """Return the named metric, or the default one, if it suits this kind of method."""
+    metric = find_metric(name or ("accuracy" if is_classifier else "r2"))
+    if metric.for_classes != is_classifier:
+        found, advice = (
+            ("a classifier", "'accuracy' or 'auc'")
+            if is_classifier
+            else ("a regressor", "'r2' or 'correlation'")
+        )
+        raise InputError(f"The metric {metric.name!r} cannot score {found}. Use {advice}.")
+    return metric
+
+
+def evaluate(metric: Metric, folds: Sequence[Tested], nclasses: int) -> Array:
+    """Return the metric of each problem: NaN if a fold has no solution."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if metric.by_fold:
+            return _by_fold(metric, folds, nclasses)
+        truth, output = joined(folds, metric.reads, metric.for_classes)
+        if not metric.for_classes:
+            return metric.compute(truth, output)
+        if metric.reads != "winner" or output.min() >= 0:
+            return metric.compute(truth, output, nclasses)
+        if metric.sign == 0:
+            raise InputError(f"The output holds NaN, so there is no {metric.name}.")
+        return np.where((output < 0).any(axis=-1), np.nan, metric.compute(truth, output, nclasses))
+
+
+def joined(folds: Sequence[Tested], part: str, for_classes: bool = True) -> tuple[Array, Array]:
+    """Return the truth and one part of the outputs, over all folds."""
+    truth = np.concatenate([fold.truth for fold in folds], axis=-1 if for_classes else -2)
+    return truth, np.concatenate(
+        [getattr(fold.outputs, part) for fold in folds], axis=-1 if part == "winner" else -2
+    )
+
+
+def lack_a_class(truths: Sequence[Array]) -> bool:
+    """Say whether some fold's test trials miss a class that another's have."""
+    classes = np.unique(np.concatenate(truths, axis=-1))
+    return not all((truth[..., None] == classes).any(axis=-2).all() for truth in truths)
+
+
+def midpoints(truth: Array, decision: Array) -> Array:
+    """Return, for each column, halfway between the mean training score of its class and the rest's."""
+    scores = _ranking_scores(decision)
+    own = truth[..., None] == np.arange(scores.shape[-1])
+    rest = ~own & (truth[..., None] >= 0)
+    with np.errstate(invalid="ignore"):
+        means = [
+            np.where(rows, scores, 0).sum(axis=-2, keepdims=True) / rows.sum(axis=-2, keepdims=True)
+            for rows in (own, rest)
+        ]
+        middle = (means[0] + means[1]) / 2
+    return np.where(np.isfinite(middle), middle, 0)
+
+
+def _by_fold(metric: Metric, folds: Sequence[Tested], nclasses: int) -> Array:
+    truths = [fold.truth for fold in folds]
+    if len(np.unique(np.concatenate(truths, axis=-1))) < 2:
+        raise InputError(
+            f"The metric {metric.name!r} needs test trials of two classes, but there is one."
+        )
+    scores = [_ranking_scores(fold.outputs.decision) for fold in folds]
+    if not lack_a_class(truths):
+        return np.mean(
+            [metric.compute(*pair, nclasses) for pair in zip(truths, scores, strict=True)], axis=0
+        )
+    centred = [
+        each if fold.midpoints is None else each - fold.midpoints
+        for fold, each in zip(folds, scores, strict=True)
+    ]
+    return metric.compute(
+        np.concatenate(truths, axis=-1), np.concatenate(centred, axis=-2), nclasses
+    )
+
+
+def _ranking_scores(decision: Array) -> Array:
+    """With two classes, evidence for one counts against the other."""
+    if decision.shape[-1] > 2:
+        return decision
+    # Probabilities already say both, and their difference would round small ones away.
+    with np.errstate(invalid="ignore"):
+        totals = decision[..., :1] + decision[..., 1:]
+        are_probabilities = ((abs(totals - 1) < 1e-9) & (abs(decision[..., :1] - 0.5) <= 0.5)).all(
+            axis=-2, keepdims=True
+        )
+        return np.where(are_probabilities, decision, decision - decision[..., ::-1])
