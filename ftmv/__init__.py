@@ -31,6 +31,7 @@ _HOMES = {
     "ftmv.registry": ["methods", "hookimpl"],
     "ftmv.engine.threads": ["threads"],
     "ftmv.io": ["load", "save"],
+    "ftmv.fieldtrip": ["ft_timelockstatistics", "ft_freqstatistics", "ft_sourcestatistics"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 

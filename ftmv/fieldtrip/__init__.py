@@ -1,7 +1,20 @@
 """FieldTrip's data structures as input to decoding, and its `stat` as output."""
 
 from ftmv.fieldtrip.features import Features, prepare
+from ftmv.fieldtrip.mva import parse_mva
 from ftmv.fieldtrip.options import DATA_FIELDS, HOUSEKEEPING_FIELDS
 from ftmv.fieldtrip.selection import Selection, select
+from ftmv.fieldtrip.statistics import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
 
-__all__ = ["DATA_FIELDS", "HOUSEKEEPING_FIELDS", "Features", "Selection", "prepare", "select"]
+__all__ = [
+    "DATA_FIELDS",
+    "HOUSEKEEPING_FIELDS",
+    "Features",
+    "Selection",
+    "ft_freqstatistics",
+    "ft_sourcestatistics",
+    "ft_timelockstatistics",
+    "parse_mva",
+    "prepare",
+    "select",
+]

@@ -82,7 +82,7 @@ def shared_points(axes: Sequence[np.ndarray], span: Span, axis: str) -> list[np.
             # With no overlap at all, the two that lie furthest apart show why.
             ends = np.argmin([p.max() for p in points]), np.argmax([p.min() for p in points])
             pair = sorted(map(int, ends)) if start > end else (0, number)
-            found = "; ".join(f"{names[n]} has {_describe(axes[n], axis)}" for n in pair)
+            found = "; ".join(f"{names[n]} has {describe_axis(axes[n], axis)}" for n in pair)
             remedy = "ft_resampledata and cfg.time" if axis == "time" else "the same cfg.foi"
             raise InputError(
                 f"The {axis} axes of the inputs differ: {found}. Give them one axis, with {remedy}."
@@ -95,5 +95,6 @@ def shared_points(axes: Sequence[np.ndarray], span: Span, axis: str) -> list[np.
     return [indices[overlap] for indices, overlap in zip(chosen, overlaps, strict=True)]
 
 
-def _describe(points: np.ndarray, axis: str) -> str:
+def describe_axis(points: np.ndarray, axis: str) -> str:
+    """Return an axis for a message."""
     return f"{len(points)} points from {points[0]:g} to {points[-1]:g} {UNIT[axis]}"

@@ -1,11 +1,11 @@
 """cfg.design and cfg.groups: a label, and a run or subject, for each observation."""
 
+import sys
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ftmv.base.errors import InputError, unknown_name
 from ftmv.fieldtrip.inputs import KEEPTRIALS, Input
@@ -40,15 +40,21 @@ def read_groups(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray | Non
     trials = _trial_of_observation(inputs)
     if (value := option(cfg, "groups")) is None:
         return trials + 1.0 if trials[-1] + 1 < len(trials) else None
-    table = per_observation(value, inputs, "cfg.groups")
+    return read_partition(value, inputs, "cfg.groups")
+
+
+def read_partition(value: Any, inputs: list[Input], what: str) -> np.ndarray:
+    """Return the run, subject or dataset of each observation."""
+    trials = _trial_of_observation(inputs)
+    table = per_observation(value, inputs, what)
     if table.shape[1] > 1:
-        raise InputError(f"cfg.groups has {table.shape[1]} rows. Give one run or subject a trial.")
-    groups = _plain(table[:, 0], "cfg.groups")
-    if (missing := np.flatnonzero(pd.isna(groups))).size:
-        raise InputError(f"cfg.groups is missing for trial {trials[missing[0]] + 1}. Give it one.")
+        raise InputError(f"{what} has {table.shape[1]} rows. Give one run or subject a trial.")
+    groups = _plain(table[:, 0], what)
+    if (missing := np.flatnonzero(_is_missing(groups))).size:
+        raise InputError(f"{what} is missing for trial {trials[missing[0]] + 1}. Give it one.")
     if (split := np.flatnonzero((groups[1:] != groups[:-1]) & (np.diff(trials) == 0))).size:
         raise InputError(
-            f"cfg.groups splits the tapers of trial {trials[split[0]] + 1}, which would leak "
+            f"{what} splits the tapers of trial {trials[split[0]] + 1}, which would leak "
             "between folds. Give them one group."
         )
     return groups
@@ -64,7 +70,7 @@ def per_observation(value: Any, inputs: list[Input], what: str) -> np.ndarray:
         return np.concatenate([_trialinfo_column(value, one, what) for one in inputs])[trials, None]
     array = _as_array(value)
     # A table's rows are the observations. A design's columns are, unless only its rows fit.
-    choices = [array] if isinstance(value, pd.DataFrame) else [array.T, array]
+    choices = [array] if _is_pandas(value, "DataFrame") else [array.T, array]
     for table in choices if array.ndim == 2 else []:
         if len(table) == len(trials):
             return table
@@ -94,7 +100,7 @@ def _trialinfo_column(text: str, one: Input, what: str) -> np.ndarray:
     if "trialinfo" not in one.data:
         raise InputError(f"{what} is {text!r}, but {one.name} has no trialinfo. Give the values.")
     info = one.data["trialinfo"]
-    is_table = isinstance(info, pd.DataFrame)
+    is_table = _is_pandas(info, "DataFrame")
     trials = one.count if one.tapers is None else len(one.tapers)
     table = _as_array(info)
     if not is_table and len(table) == 1 and trials > 1:
@@ -119,7 +125,7 @@ def _as_array(value: Any) -> np.ndarray:
         value = texts(value)
     if isinstance(value, Cell):
         return object_array(value, value.shape)
-    if isinstance(value, pd.DataFrame | pd.Series):
+    if _is_pandas(value, "DataFrame") or _is_pandas(value, "Series"):
         value = value.astype(object)
     return np.atleast_2d(np.asarray(value, dtype=object))
 
@@ -127,7 +133,7 @@ def _as_array(value: Any) -> np.ndarray:
 def _plain(values: np.ndarray, what: str) -> np.ndarray:
     """Return an array of numbers or of text. Missing entries, such as empty text, become NaN."""
     items = values.ravel().tolist()
-    missing = pd.isna(values).ravel() | [is_empty(item) for item in items]
+    missing = _is_missing(values).ravel() | [is_empty(item) for item in items]
     present = [item for item, absent in zip(items, missing, strict=True) if not absent]
     is_text = bool(present) and all(isinstance(item, str) for item in present)
     if not is_text and not all(isinstance(item, Real | np.bool_) for item in present):
@@ -137,3 +143,16 @@ def _plain(values: np.ndarray, what: str) -> np.ndarray:
         return np.array(items).reshape(values.shape)
     marked = np.where(missing.reshape(values.shape), np.nan, values)
     return marked if is_text else marked.astype(float)
+
+
+def _is_pandas(value: Any, classname: str) -> bool:
+    # pandas is slow to import, and nothing can be one of its objects until it has been.
+    return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], classname))
+
+
+def _is_missing(values: np.ndarray) -> np.ndarray:
+    if values.dtype == object and not all(isinstance(item, Real | str) for item in values.flat):
+        import pandas as pd
+
+        return pd.isna(values)
+    return values != values

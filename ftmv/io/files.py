@@ -85,17 +85,23 @@ def _needs_hdf5(option: str | None, sizes: dict[str, int]) -> bool:
     return nbytes >= VERSION_7_MAX_BYTES or option == "-v7.3"
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Yield a new file's path, and move that file over `path` once it is safely on disk."""
+def writable_target(path: str | os.PathLike[str]) -> Path:
+    """Return the file that `save` would write, or say why it cannot."""
     # Resolving writes through a link, where a rename would replace the link itself.
-    target = path.resolve()
+    target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise InputError(
             f"Cannot save {path}: there is no folder {target.parent}. Create it first."
         )
     if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
         raise InputError(f"Cannot save {path}: it is read-only or not a file. Choose another name.")
+    return target
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yield a new file's path, and move that file over `path` once it is safely on disk."""
+    target = writable_target(path)
     draft = target.with_name(f".ftmv-{secrets.token_hex(8)}.part")
     try:
         draft.touch(exist_ok=False)

@@ -1,0 +1,82 @@
+"""Taking from new data the very features that a model was trained on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.fieldtrip.axes import CFG_FIELD, TOLERANCE, describe_axis
+from ftmv.fieldtrip.features import Features
+from ftmv.fieldtrip.inputs import read_inputs
+from ftmv.fieldtrip.options import is_yes, listing, texts
+from ftmv.fieldtrip.selection import select
+from ftmv.fieldtrip.sources import shared_inside
+from ftmv.io.values import Struct, size_text
+
+_MEANS = ("avgoverchan", "avgoverfreq", "avgovertime")
+
+
+def describe_features(cfg: Mapping[str, Any], features: Features, *data: Any) -> Struct:
+    """Return what `matching_features` needs: the axes before any mean, and what was left out."""
+    means = {name: "yes" for name in (*_MEANS, "nanmean") if is_yes(cfg, name)}
+    selection = features.selection
+    if means:
+        selection = select({**cfg, **dict.fromkeys(_MEANS, "no")}, *data)
+    axes = [name for name in ("label", "freq", "time", "pos") if name in selection.fields]
+    return Struct(
+        parameter=selection.inputs[0].parameter,
+        axes="_".join(selection.axes),
+        points=Struct({f"{name}s": selection.fields[name] for name in axes if name != "pos"}),
+        positions=selection.fields.get("pos"),
+        means=Struct(means),
+        kept=features.kept.ravel("F"),
+    )
+
+
+def matching_features(description: Mapping[str, Any], data: Any) -> np.ndarray:
+    """Return one structure's trials by features, with channels matched by label."""
+    (one,) = read_inputs([data], description["parameter"], None)
+    if "_".join(one.axes) != description["axes"]:
+        raise InputError(
+            f"The model was trained on '{description['axes']}' trials, but these are "
+            f"'{'_'.join(one.axes)}'. Compute them as the training data was."
+        )
+    points, cfg = description["points"], {"parameter": one.parameter}
+    labels = texts(points["labels"]) or [] if "chan" in one.axes else []
+    if absent := [label for label in labels if label not in one.labels]:
+        raise InputError(
+            f"The model needs the channels {listing(absent)}, which the data lacks. "
+            "Repair them, or train without them."
+        )
+    if labels:
+        # A mask, as a label such as 'EOG' would be read as a group.
+        cfg["channel"] = np.isin(one.labels, labels)
+    wanted = {axis: np.ravel(points[f"{axis}s"]) for axis in CFG_FIELD if axis in one.axes}
+    cfg |= {CFG_FIELD[axis]: trained[[0, -1]] for axis, trained in wanted.items()}
+    selection = select(cfg, data)
+    for axis, trained in wanted.items():
+        _check_axis(axis, trained, selection.fields[axis])
+    if "pos" in one.axes:
+        shared_inside([{**selection.fields, "pos": description["positions"]}, selection.fields])
+    if description["means"]:
+        selection = select({**cfg, **description["means"]}, data)
+    values = selection.values
+    for place, axis in enumerate(selection.axes, 1):
+        if axis == "chan" and "avgoverchan" not in description["means"]:
+            values = values.take([selection.fields.label.index(name) for name in labels], place)
+    kept = np.ravel(description["kept"])
+    if values[0].size != kept.size:
+        raise InputError(
+            f"The model was trained on {kept.size} features, but these trials are "
+            f"{size_text(values.shape[1:])}. Compute them as the training data was."
+        )
+    return values.reshape(len(values), -1, order="F")[:, kept]
+
+
+def _check_axis(axis: str, trained: np.ndarray, found: np.ndarray) -> None:
+    if trained.shape != found.shape or not np.allclose(trained, found, rtol=0, atol=TOLERANCE):
+        raise InputError(
+            f"The {axis} axes differ: the model has {describe_axis(trained, axis)}, and the data "
+            f"{describe_axis(found, axis)}. Cut and sample the data as the training data was."
+        )

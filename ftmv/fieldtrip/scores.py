@@ -1,0 +1,94 @@
+"""The scores in a `stat`: the module's `performance` and `pvalue`, and today's `statistic`."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import InputError, unknown_name
+from ftmv.base.inputs import for_each
+from ftmv.fieldtrip.options import option, texts
+from ftmv.io.values import Struct
+from ftmv.validation.crossvalidator import ft_mv_crossvalidator
+from ftmv.validation.metrics import METRICS
+from ftmv.validation.tested import Tested, joined, metric_for
+
+# Each of today's own names, and the metric that it follows from. 'R2' is not the metric 'r2'.
+_BASIS = {
+    "confusion": "cfmatrix",
+    "R2": "coefdet",
+    "binomial": "contingency",
+    "RMS": "invresvar",
+    "expvar": "r2",
+}
+
+
+def asked_statistics(cfg: Mapping[str, Any], kind: str | None) -> list[str]:
+    """Return the names in cfg.statistic, if they suit a method of this kind."""
+    names = texts(option(cfg, "statistic", []))
+    if names is None:
+        raise InputError("cfg.statistic must be a name, or a cell of names such as 'accuracy'.")
+    for name in (name.removeprefix("-") for name in names):
+        if name not in _BASIS and name.lower() not in METRICS:
+            raise unknown_name("cfg.statistic", name, [*METRICS, *_BASIS])
+        is_for_classes = METRICS[_BASIS.get(name, name.lower())].for_classes
+        if kind is not None and is_for_classes != (kind == "classifier"):
+            raise InputError(f"cfg.statistic {name!r} cannot score a {kind}. Choose another.")
+    return names
+
+
+def scores(cv: ft_mv_crossvalidator, names: list[str]) -> Struct:
+    """Return the score fields of a trained validator, with these statistics or the default ones."""
+    is_classifier = cv.classes is not None
+    performance = cv.performance()
+    missing = for_each(performance, lambda _: np.nan)
+    if cv.sigtest:
+        pvalue = cv.significance()
+    else:
+        pvalue = _default_pvalue(cv, missing) if is_classifier else missing
+    statistic = Struct()
+    for name in names or (["accuracy", "binomial"] if is_classifier else ["r2", "correlation"]):
+        if name.startswith("-"):
+            statistic[f"minus_{name[1:]}"] = for_each(_statistic(cv, name[1:]), lambda x: -x)
+        elif name == "binomial" and not names and pvalue is missing:
+            statistic[name] = missing
+        else:
+            statistic[name] = _statistic(cv, name)
+    metric = metric_for(cv.metric, is_classifier).name
+    return Struct(metric=metric, performance=performance, pvalue=pvalue, statistic=statistic)
+
+
+def _default_pvalue(cv: ft_mv_crossvalidator, missing: Any) -> Any:
+    """Return the binomial test's p-value. As nobody asked for it, being invalid is no error."""
+    try:
+        return cv.significance("binomial")
+    except InputError as error:
+        warnings.warn(f"The p-values are NaN. {error}", stacklevel=2)
+        return missing
+
+
+def _statistic(cv: ft_mv_crossvalidator, name: str) -> Any:
+    value = cv.performance(_BASIS.get(name, name))
+    if name == "binomial":
+        cv.significance("binomial")  # Refuses trials that are not independent.
+        return for_each(value, _binomial)
+    if name == "RMS":
+        return for_each(value, lambda precision: precision**-0.5)
+    return cv._for_each(_explained_variance) if name == "expvar" else value
+
+
+def _binomial(tables: np.ndarray) -> Any:
+    """Return P(Bin(n, q) >= the number correct), where q is the share of the largest class."""
+    from scipy.special import bdtrc
+
+    sizes = tables.sum(axis=-1).astype(int)
+    correct, total = np.trace(tables, axis1=-2, axis2=-1).astype(int), sizes.sum(axis=-1)
+    pvalues = bdtrc(correct - 1, total, sizes.max(axis=-1) / total)
+    return pvalues if tables.ndim > 2 else float(pvalues)
+
+
+def _explained_variance(folds: list[Tested]) -> np.ndarray:
+    truth, post = joined(folds, "test", for_classes=False)
+    variance = truth.var(axis=0)
+    return 1 - (truth - post).var(axis=0) / np.where(variance > 0, variance, np.nan)

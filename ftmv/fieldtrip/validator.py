@@ -1,0 +1,69 @@
+"""From the options of cfg.method = 'crossvalidate', in either generation, to a crossvalidator."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ftmv.base import checks
+from ftmv.base.errors import InputError, unknown_name
+from ftmv.fieldtrip.mva import parse_mva, parse_value
+from ftmv.fieldtrip.options import is_yes, option
+from ftmv.io.values import Opaque
+from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
+
+DEFAULT_MVA = "{ft_mv_standardizer ft_mv_svm}"
+
+_PASSED_ON = ("nfolds", "metric", "sigtest", "trainfolds", "testfolds")
+VALIDATOR_FIELDS = (*_PASSED_ON, "mva", "cv", "compact", "resample", "randomseed")
+_FOLDS_OF_TYPE = {"nfold": None, "loo": math.inf, "split": 0.75}
+
+
+def make_validator(cfg: Mapping[str, Any]) -> ft_mv_crossvalidator:
+    """Return an untrained validator: cfg.cv or the default one, changed by the other fields."""
+    given = option(cfg, "cv", {})
+    if isinstance(given, Mapping):
+        is_todays = any(option(cfg, name) is not None for name in ("statistic", "resample"))
+        nfolds = _folds_of_type(given) or option(cfg, "nfolds", 5 if is_todays else 10)
+        validator = ft_mv_crossvalidator(compact=True)
+        cfg = {**cfg, "nfolds": nfolds}
+    else:
+        _refuse_matlab_object(given, "cfg.cv")
+        given = parse_value(given) if isinstance(given, str) else given
+        validator = as_validator(given, "cfg.cv").fresh()
+    mva = option(cfg, "mva", validator.mva or DEFAULT_MVA)
+    validator.mva = _methods(mva)
+    for name in _PASSED_ON:
+        if (value := option(cfg, name)) is not None:
+            setattr(validator, name, value)
+    for field, name in (("resample", "balance"), ("compact", "compact")):
+        if option(cfg, field) is not None:
+            setattr(validator, name, is_yes(cfg, field))
+    seed = option(cfg, "randomseed", "no")
+    if not isinstance(seed, str):
+        validator.init = checks.seed(seed, "cfg.randomseed")
+    elif is_yes(cfg, "randomseed"):
+        validator.init = None
+    return validator.fresh()
+
+
+def _folds_of_type(cv: Mapping[str, Any]) -> float | None:
+    for name in cv:
+        if name != "type":
+            raise unknown_name("field of cfg.cv", name, ["type"])
+    kind = checks.choice("cfg.cv.type", _FOLDS_OF_TYPE)(option(cv, "type", "nfold"), "type")
+    return _FOLDS_OF_TYPE[kind]
+
+
+def _methods(mva: Any) -> Any:
+    _refuse_matlab_object(mva, "cfg.mva")
+    if isinstance(mva, list | tuple):
+        return [_methods(step) for step in mva]
+    return parse_mva(mva) if isinstance(mva, str) else mva
+
+
+def _refuse_matlab_object(value: Any, what: str) -> None:
+    if isinstance(value, Opaque):
+        raise InputError(
+            f"{what} holds a MATLAB {value.classname}, which only MATLAB can run. "
+            f"Write it as text, as in cfg.mva = '{DEFAULT_MVA}'."
+        )
