@@ -17,6 +17,8 @@ def for_training(
 ) -> tuple[Trials, Design | None]:
     """Return the trials and design to learn from; record their shape and classes in `method`."""
     name = method.name()
+    if X.nfeatures == 0:
+        raise InputError(f"{name} got no features. Let the step before it select some.")
     if continues:
         X = _in_trained_shape(method, X)
     method._shape = X.shape

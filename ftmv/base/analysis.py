@@ -93,9 +93,6 @@ class ft_mv_analysis(ft_mv_method):
     def _is_trained(self) -> bool:
         return bool(self.mvmethods) and all(step._is_trained() for step in self.mvmethods)
 
-    def _copy_to_continue(self) -> Any:
-        return self._copy()
-
     def _fit(self, X: Any, Y: Any) -> None:
         if not self.mvmethods:
             raise InputError(

@@ -74,11 +74,16 @@ class Holder(ft_mv_method):
             )
         return members
 
+    def _members_models(self) -> tuple[list[Any], list[Any]]:
+        """Return each member's list of arrays, and each one's list of descriptions."""
+        if not self._is_trained():
+            raise self._not_trained("has no model")
+        members = getattr(self, self._held)
+        models = [each.model() if each._is_trained() else ([], []) for each in members]
+        return [arrays for arrays, _ in models], [descriptions for _, descriptions in models]
+
     def _all_online(self) -> bool:
         return bool(self._members()) and all(member.online for member in self._members())
-
-    def _all_threadsafe(self) -> bool:
-        return all(child.threadsafe for child in self._children())
 
 
 class ft_mv_meta(Holder):
@@ -112,10 +117,5 @@ class Repeater(Holder):
 
     def model(self) -> tuple[list[Any], list[Any]]:
         """Return each copy's list of arrays, and one list of descriptions."""
-        if not self._is_trained():
-            raise self._not_trained("has no model")
-        models = [method.model() for method in self.mvmethod]
-        return [arrays for arrays, _ in models], models[0][1]
-
-    def _copy_to_continue(self) -> Any:
-        return self._copy()
+        arrays, descriptions = self._members_models()
+        return arrays, descriptions[0]

@@ -21,6 +21,7 @@ _PROMISES = {
     "threadsafe": False,
     "rowwise": False,
     "featurewise": False,
+    "keeps_first": False,
     "ignores_labels": False,
 }
 
@@ -53,6 +54,7 @@ class ft_mv_method(Configurable):
     rowwise: ClassVar[Any] = False
     featurewise: ClassVar[Any] = False
     ignores_labels: ClassVar[Any] = False
+    keeps_first: ClassVar[Any] = False
     path: ClassVar[str | None] = None
     # A container hands X and Y to other methods unchecked and uncoded.
     _container: ClassVar[bool] = False
@@ -176,6 +178,9 @@ class ft_mv_method(Configurable):
             default=16.0 * ntrials * nfeatures,
         )
 
+    def _children_are_threadsafe(self) -> bool:
+        return all(child.threadsafe for child in self._children())
+
     def _was_given_groups(self) -> bool:
         return self._grouped or any(
             child._was_given_groups() for child in self._children(learned_too=True)
@@ -251,7 +256,13 @@ class ft_mv_method(Configurable):
         return [each.as_trials(x, name) for x, each in aligned_with(X, outputs)]
 
     def _predicted(self, outputs: Outputs) -> Array:
-        if outputs.classes is not None and (outputs.winner < 0).any():
+        if outputs.classes is None:
+            return outputs.predicted()
+        if outputs.test.shape[1:] != (len(outputs.classes),):
+            raise InputError(
+                f"{self.name()} does not give a column a class, so use test, not predict."
+            )
+        if (outputs.winner < 0).any():
             raise InputError(
                 f"{self.name()} gives NaN for trial {outputs.winner.argmin() + 1}, so it has no label."
             )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ftmv.base.families import Holder, Repeater
+from ftmv.base.families import Repeater
 from ftmv.base.method import aligned_with
 
 
@@ -12,7 +12,7 @@ class ft_mv_ndata(Repeater):
     mvmethod : the method, or one for each dataset. Afterwards, the list of trained copies.
     """
 
-    threadsafe = property(Holder._all_threadsafe)
+    threadsafe = property(Repeater._children_are_threadsafe)
 
     def invert(self, Z: Any) -> list[Any]:
         """Undo each copy's transformation."""

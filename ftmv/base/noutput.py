@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.errors import InputError
-from ftmv.base.families import Holder, Repeater
+from ftmv.base.families import Repeater
 from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.outputs import Outputs
 
@@ -18,7 +18,7 @@ class ft_mv_noutput(Repeater):
     `test` joins their outputs side by side; `predict` has a column an output.
     """
 
-    threadsafe = property(Holder._all_threadsafe)
+    threadsafe = property(Repeater._children_are_threadsafe)
 
     def _wrapper(self, X: Any, Y: Any) -> Any:
         return ft_mv_ndata if isinstance(X, list) else None

@@ -6,6 +6,7 @@ import keyword
 import re
 import reprlib
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
 
 import numpy as np
@@ -54,6 +55,7 @@ class Configurable:
 
     aliases: ClassVar[dict[str, str]] = {}
     _declared: ClassVar[dict[str, _Option]] = {}
+    _cached: ClassVar[list[str]] = []
     # The option that may be given alone, without its name.
     _positional: ClassVar[str | None] = None
     __signature__: ClassVar[inspect.Signature]
@@ -75,6 +77,8 @@ class Configurable:
             if isinstance(vars(cls).get(name), _Option):
                 setattr(cls, name, default)
         cls._declared = declared
+        members = (item for parent in cls.__mro__ for item in vars(parent).items())
+        cls._cached = [name for name, value in members if isinstance(value, cached_property)]
         if cls.__init__ is Configurable.__init__:
             cls.__signature__ = _signature(cls._positional, declared, annotations)
 
@@ -172,6 +176,8 @@ class Configurable:
         state.update(vars(self))
         options = {name: _copied(value, fresh) for name, value in self._options.items()}
         state.update(options, _options=options, _learned=set() if fresh else set(self._learned))
+        for name in self._cached:
+            state.pop(name, None)
         if fresh:
             state["_state"] = "new"
             for name in self._learned - options.keys():
@@ -183,7 +189,12 @@ class Configurable:
     def _copy_to_continue(self) -> Self:
         """Return a copy whose learned values may also be changed in place."""
         twin = self._copy()
-        vars(twin).update(copy.deepcopy({name: vars(self)[name] for name in self._learned}))
+        for name in self._learned:
+            value = vars(twin)[name]
+            # Held objects are changed only through their own `train`, which copies them.
+            held = value[0] if type(value) is list and value else value
+            if not isinstance(held, Configurable | _PLAIN):
+                vars(twin)[name] = copy.deepcopy(value)
         return twin
 
     def _children(self, learned_too: bool = False) -> Iterator[Any]:
@@ -210,6 +221,7 @@ def named_values(
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 200
+_PLAIN = int | float | str | None
 _MUTABLE = (Configurable, list, dict, set, np.ndarray)
 
 

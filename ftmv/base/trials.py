@@ -11,6 +11,7 @@ from ftmv.base.errors import InputError
 from ftmv.base.memory import require_memory
 from ftmv.solvers import views
 from ftmv.solvers.jit import Array
+from ftmv.solvers.kernels import spread
 
 # Up to this many trials (128 MB of inner products), one matrix serves all their subsets.
 _MAX_POOLED_TRIALS = 4096
@@ -147,8 +148,10 @@ class Trials:
             groups=None if self.groups is None else self.groups[rows],
         )
 
-    def scaled(self, shift: Array, gain: Array | None = None) -> "Trials":
-        """Return (trials - shift) * gain."""
+    def scaled(self, shift: Array | None, gain: Array | None = None) -> "Trials":
+        """Return (trials - shift) * gain; with no shift, the trials as they are."""
+        if shift is None:
+            return self
         gain = np.ones(self.nfeatures) if gain is None else gain
         if self._scaling is not None:
             old_shift, old_gain = self._scaling
@@ -157,7 +160,9 @@ class Trials:
 
     def kept(self) -> "Trials":
         """Return a view that is safe to keep: later changes to the user's array miss it."""
-        return self._detached(_source=self._source.snapshot())
+        source = self._source.snapshot()
+        shares_results = self.in_fold and "inner" in self._memo
+        return self.but(_source=source) if shares_results else self._detached(_source=source)
 
     def replaced(self, array: Array, name: str = "X") -> "Trials":
         """Return other features of the same trials."""
@@ -220,6 +225,12 @@ class Trials:
         """Return each feature's mean."""
         return self.moments().mean[0]
 
+    def mean_and_scatter(self) -> tuple[Array, Array]:
+        """Return the mean, and the products of the centred features: features by features."""
+        mean = self.mean()
+        centred = self.scaled(mean).array()
+        return mean, centred.T @ centred
+
     def times(self, weights: Array) -> Array:
         """Return trials @ weights."""
         if weights.ndim > 1:
@@ -244,6 +255,19 @@ class Trials:
             return views.entries(self._pooled("inner", Trials._gram), self._places, columns._places)
         return self._gram() if other is None else self.array() @ other.array().T
 
+    def inner_near_origin(self) -> tuple[Array, Array | None]:
+        """Return inner products for a method that centres, and the point that was taken as 0.
+
+        That is None, and the products are shared between folds, unless the trials lie so far out
+        that their differences would be rounded away.
+        """
+        inner = self.inner()
+        level, variance = spread(inner)
+        if variance > 1e-5 * level:
+            return inner, None
+        mean = self.mean()
+        return self.scaled(mean).inner(), mean
+
     def squared_norms(self) -> Array:
         """Return each trial's inner product with itself."""
         if self._shares_inner(self):
@@ -257,6 +281,10 @@ class Trials:
         The pool holds test trials too, so row i of the result must depend on trial i alone.
         """
         return self._pooled(key, compute), self._places
+
+    def has_per_trial(self, key: Hashable) -> bool:
+        """Say whether `per_trial` already holds this result."""
+        return key in self._memo
 
     def _pooled(self, key: Hashable, compute: Callable[["Trials"], Array]) -> Array:
         return self._memo(key, lambda: compute(self if self._pool is None else self._pool))

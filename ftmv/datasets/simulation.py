@@ -23,7 +23,7 @@ def simulate_digits(
 
     >>> d = simulate_digits()
     >>> d["X"].shape, int(d["mask"].sum()), d["I"].shape
-    ((100, 3024), 3024, (100, 784))
+    ((100, 2952), 2952, (100, 784))
     """
     ntrials = checks.whole(2)(ntrials, "ntrials")
     noise = checks.number("0 or more", lambda x: 0 <= x < np.inf)(noise, "noise")
@@ -42,7 +42,7 @@ def simulate_digits(
     background = rng.standard_normal((ntrials, *_VOLUME))
     for axis in (1, 2, 3):
         background = (background + 0.4 * np.roll(background, 1, axis)) / np.hypot(1, 0.4)
-    X = 0.13 * signal / signal.std() + noise * background.reshape(ntrials, -1, order="F")[:, inside]
+    X = 0.2 * signal / signal.std() + noise * background.reshape(ntrials, -1, order="F")[:, inside]
     pictures = np.round(255 * images).astype(np.uint8).reshape(ntrials, -1, order="F")
     return {"X": np.ascontiguousarray(X), "Y": Y, "I": pictures, "mask": mask}
 

@@ -11,10 +11,12 @@ from ftmv.base.errors import IllPosedError, InputError
 from ftmv.base.method import ft_mv_method
 from ftmv.base.outputs import Outputs
 from ftmv.engine.batch import Batch
+from ftmv.engine.subsets import Subsets
 from ftmv.engine.threads import stop_if_unwanted
 
 Steps = Sequence[ft_mv_method]
 _VARIANTS, _LABELINGS, _SUBSETS = range(3)
+_INDICES_AT_ONCE = 2_000_000
 
 
 def run_batch(variants: Sequence[Steps], batch: Batch) -> Outputs:
@@ -25,6 +27,8 @@ def run_batch(variants: Sequence[Steps], batch: Batch) -> Outputs:
     """
     stop_if_unwanted()
     step, is_last = variants[0][0], len(variants[0]) == 1
+    if not is_last and _are_nested(variants, batch):
+        return _run_nested(variants, batch)
     families = _grouped(variants, _path_family if is_last else id)
     if len(families) > 1:
         parts = [run_batch([variants[v] for v in family], batch) for family in families]
@@ -57,6 +61,33 @@ def run_batch(variants: Sequence[Steps], batch: Batch) -> Outputs:
             f"{step.name()} gives several outputs, which cannot be scored here. Join them with combfun."
         )
     return run_batch([steps[1:] for steps in variants], replace(batch, trials=trials))
+
+
+def _are_nested(variants: Sequence[Steps], batch: Batch) -> bool:
+    """Say whether the variants differ only in how many leading features their first step keeps."""
+    if len(variants) == 1 or len(batch.Y) > 1 or batch.subsets is not None:
+        return False
+    if not all(steps[0].keeps_first for steps in variants):
+        return False
+    return len({(_path_family(steps[0]), *map(id, steps[1:])) for steps in variants}) == 1
+
+
+def _run_nested(variants: Sequence[Steps], batch: Batch) -> Outputs:
+    """Train the widest first step, and give the later ones its leading features as subsets."""
+    counts = np.array([steps[0]._options[steps[0].path] for steps in variants])
+    widest, *later = variants[int(counts.argmax())]
+    try:
+        trials = _transformed(widest.train(batch.train, batch.design(0)), batch)
+    except IllPosedError:
+        return _unsolved(len(variants), batch)
+    counts = np.minimum(counts, trials.nfeatures).astype(int)
+    parts = []
+    for some in np.array_split(counts, min(len(counts), counts.sum() // _INDICES_AT_ONCE + 1)):
+        subsets = Subsets.of([np.arange(count) for count in some])
+        parts.append(run_batch([later], replace(batch, trials=trials, subsets=subsets)))
+    return Outputs.combined(
+        parts, lambda each: np.concatenate(each, _SUBSETS).swapaxes(_VARIANTS, _SUBSETS)
+    )
 
 
 def _transformed(trained: ft_mv_method, batch: Batch) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -67,6 +68,8 @@ class Subsets:
 
     def pieces(self, cost: Array, budget: float) -> list[tuple[int, int]]:
         """Return consecutive ranges of sets, each of about `budget` in summed `cost`."""
-        piece = (np.cumsum(cost, dtype=float) - cost) // budget
-        edges = [0, *(np.flatnonzero(np.diff(piece)) + 1).tolist(), len(self)]
-        return list(zip(edges[:-1], edges[1:], strict=True))
+        alone = cost >= budget
+        shared = np.where(alone, 0, cost)
+        piece = (np.cumsum(shared) - shared) // budget
+        ends = (np.diff(piece) > 0) | alone[1:] | alone[:-1]
+        return list(pairwise([0, *(np.flatnonzero(ends) + 1).tolist(), len(self)]))

@@ -8,7 +8,7 @@ import numpy as np
 from ftmv.base import checks
 from ftmv.base.analysis import ft_mv_analysis, steps_of
 from ftmv.base.errors import InputError, unknown_name
-from ftmv.base.families import Holder, ft_mv_meta
+from ftmv.base.families import ft_mv_meta
 from ftmv.base.inputs import for_each
 from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import learned, option
@@ -58,7 +58,7 @@ class ft_mv_gridsearch(ft_mv_meta):
     best: dict[str, Any] = learned()
 
     _container = _validates = True
-    threadsafe = property(Holder._all_threadsafe)
+    threadsafe = property(ft_mv_meta._children_are_threadsafe)
 
     def model(self) -> Model:
         """Return the best setting's model."""

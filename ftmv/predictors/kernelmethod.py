@@ -100,7 +100,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         rows = read_trials(A, None)
         if B is not None:
             columns = read_trials(B, None)
-            return _between(rows, columns, self._kernel(), columns.squared_norms())
+            return kernel_between(rows, columns, self._kernel(), columns.squared_norms())
         G = rows.inner()
         kernel, _ = kernels.fit_kernel(self._kernel(), G)
         if self._state == "training":
@@ -124,7 +124,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
             norm = self.primal @ self.primal
         else:
             alpha = solution[:-1]
-            self.primal = (_moved(X, solved.origin) if linear else X).weighted_sum(alpha)
+            self.primal = (X.scaled(solved.origin) if linear else X).weighted_sum(alpha)
             norm = alpha @ (self.f - bias)
         if linear and solved.origin is not None:
             bias -= solved.origin @ self.primal
@@ -139,8 +139,8 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         kernel = Kernel(*self._trained_kernel)
         if self._support is None or kernels.is_linear(kernel):
             return Outputs.of_margins(X.times(self.primal) + self.weights[-1])
-        values = _between(
-            _moved(X, self._origin), _moved(self._support, self._origin), kernel, self._norms
+        values = kernel_between(
+            X.scaled(self._origin), self._support.scaled(self._origin), kernel, self._norms
         )
         if not np.isfinite(values).all():
             raise IllPosedError(f"{self.name()} cannot be tested: {_FAILURES[margin.NOT_FINITE]}")
@@ -160,9 +160,11 @@ class ft_mv_kernelmethod(ft_mv_predictor):
                 )
             )
         solved = self._solve(batch.train, Y, penalties)
-        train, test = _moved(batch.train, solved.origin), _moved(batch.test, solved.origin)
+        train, test = batch.train.scaled(solved.origin), batch.test.scaled(solved.origin)
         basis = (
-            test.array() if solved.is_primal else _between(test, train, solved.kernel, solved.norms)
+            test.array()
+            if solved.is_primal
+            else kernel_between(test, train, solved.kernel, solved.norms)
         )
         solutions = solved.path.solutions
         return Outputs.of_margins((solutions[..., :-1] @ basis.T + solutions[..., -1:])[:, :, None])
@@ -174,17 +176,12 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         if margin.prefers_primal(kernel, len(X), X.nfeatures):
             origin = X.mean() if margin.may_centre(kernel, loss) else None
             return _Solved(
-                margin.primal_path(_moved(X, origin).array(), Y, loss, penalties),
+                margin.primal_path(X.scaled(origin).array(), Y, loss, penalties),
                 True,
                 origin,
                 kernel,
             )
-        G, origin = X.inner(), None
-        level, variance = kernels.spread(G)
-        # Inner products are shared between folds, unless an offset would drown the differences.
-        if variance < 1e-5 * level and margin.may_centre(kernel, loss):
-            origin = X.mean()
-            G = X.scaled(origin).inner()
+        G, origin = X.inner_near_origin() if margin.may_centre(kernel, loss) else (X.inner(), None)
         kernel, norms = kernels.fit_kernel(kernel, G)
         return _Solved(
             margin.dual_path(G, kernels.is_linear(kernel), Y, loss, penalties),
@@ -223,11 +220,8 @@ def signs(Y: Array, classes: Any, user: str) -> Array:
     return as_input(2 * Y[..., 0] - 3)
 
 
-def _moved(X: Trials, origin: Array | None) -> Trials:
-    return X if origin is None else X.scaled(origin)
-
-
-def _between(U: Trials, X: Trials, kernel: Kernel, norms: Any) -> Array:
+def kernel_between(U: Trials, X: Trials, kernel: Kernel, norms: Any) -> Array:
+    """Return k(U, X), given the squared norms of X."""
     values = U.inner(X)
     if not kernels.is_linear(kernel):
         kernels.apply_kernel(kernel, values, as_input(U.squared_norms()), as_input(norms))

@@ -5,9 +5,10 @@ from ftmv.registry.hookspecs import hookimpl
 _FAMILIES = {
     "base": ["analysis", "ndata", "noutput"],
     "validation": ["crossvalidator"],
-    "preprocessors": ["standardizer"],
-    "predictors": ["naive", "rls", "svm", "klr", "rkls"],
-    "meta": ["gridsearch"],
+    "preprocessors": ["standardizer", "pca", "whitener", "csp"],
+    "selectors": ["selector", "filterer", "searchlight"],
+    "predictors": ["naive", "rls", "svm", "klr", "rkls", "rfda", "lda", "ridge"],
+    "meta": ["gridsearch", "one_against_one", "one_against_rest", "ensemble"],
 }
 
 

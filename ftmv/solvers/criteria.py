@@ -1,8 +1,9 @@
-"""How far two normal distributions are apart, feature by feature."""
+"""How far two classes are apart, feature by feature."""
 
 import numpy as np
 
 from ftmv.solvers.jit import Array
+from ftmv.solvers.ranks import area_under_curve
 
 
 def entropy(means: Array, variances: Array) -> Array:
@@ -15,3 +16,16 @@ def bhattacharyya(means: Array, variances: Array) -> Array:
     """Return the Bhattacharyya distance. The inputs have a row a class."""
     (v1, v2), gap = variances, means[0] - means[1]
     return gap**2 / (4 * (v1 + v2)) + np.log((v1 + v2) / (2 * np.sqrt(v1) * np.sqrt(v2))) / 2
+
+
+def ttest(means: Array, variances: Array, sizes: Array) -> Array:
+    """Return the size of Student's t, with a pooled variance. The inputs have a row a class."""
+    pooled = np.where(sizes > 1, variances * (sizes - 1), 0).sum(axis=0) / (sizes.sum(axis=0) - 2)
+    return abs(means[0] - means[1]) / np.sqrt(pooled * (1 / sizes).sum(axis=0))
+
+
+def rank_excess(features: Array, in_first: Array) -> Array:
+    """Return how far the Mann-Whitney count is from half the pairs, given features by trials."""
+    pairs = np.count_nonzero(in_first) * np.count_nonzero(~in_first)
+    # The count is a multiple of ½; rounding to that keeps equal features exactly equal.
+    return abs(np.round(2 * pairs * area_under_curve(features, in_first)) - pairs) / 2

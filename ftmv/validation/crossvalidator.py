@@ -71,6 +71,7 @@ class ft_mv_crossvalidator(ft_mv_meta):
     design: list[Any] = learned()
 
     _container = _validates = True
+    threadsafe = property(ft_mv_meta._children_are_threadsafe)
 
     def performance(self, metric: str | None = None) -> Any:
         """Return the metric over all folds; for several datasets, a list.

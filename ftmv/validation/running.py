@@ -1,6 +1,7 @@
 """Training and testing a method on each fold of a plan, keeping what it learns."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ def run_folds(
 
 
 def _each_extends_the_last(plan: Plan) -> bool:
-    pairs = (pair for folds in plan.folds for pair in zip(folds, folds[1:], strict=False))
+    pairs = (pair for folds in plan.folds for pair in pairwise(folds))
     return all(np.array_equal(last.train, fold.train[: len(last.train)]) for last, fold in pairs)
 
 

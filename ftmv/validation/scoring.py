@@ -145,6 +145,8 @@ class _Job(NamedTuple):
 
         def run_piece(piece: tuple[int, int]) -> Array:
             assert subsets is not None
+            if piece[1] - piece[0] == 1:
+                return run(X.select(subsets[piece[0]]), None)
             used, among_used = subsets.between(*piece).compacted(X.nfeatures)
             return run(X if len(used) == X.nfeatures else X.select(used), among_used)
 
@@ -210,7 +212,11 @@ class _Job(NamedTuple):
         parallel = min(workers, thread_count())
         if parallel > 1 and len(subsets) >= 8 * parallel:
             count = parallel * max(2, -(-count // parallel))
-        return subsets.pieces(cost, cost.sum() / count)
+        budget = cost.sum() / count
+        # A wide subset runs alone, as a method then needs no copy of it.
+        return subsets.pieces(
+            np.where(subsets.sizes * len(X) > _VALUES_A_TASK, np.inf, cost), budget
+        )
 
     def _tested(
         self, X: Trials, values: Array, train: Array, test: Array, subsets: Subsets | None

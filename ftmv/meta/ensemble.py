@@ -1,0 +1,81 @@
+"""Several methods side by side."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.analysis import as_methods
+from ftmv.base.design import squeezed
+from ftmv.base.errors import InputError
+from ftmv.base.families import ft_mv_meta
+from ftmv.base.inputs import as_numbers, is_several
+from ftmv.base.method import Model, aligned_with
+from ftmv.base.options import option
+from ftmv.base.outputs import Outputs
+
+
+class ft_mv_ensemble(ft_mv_meta):
+    """Trains several methods, and combines their outputs.
+
+    mva (or mvas) : a list of members; a nested list is a pipeline. One dataset goes to all. Of
+        several datasets each member gets its own, and a single member is copied for each.
+    combfun : turns the list of their outputs into that of `test`; by default it stays a list.
+
+    >>> from ftmv import ft_mv_lda, ft_mv_naive
+    >>> both = ft_mv_ensemble(mva=[ft_mv_naive(), ft_mv_lda()], combfun=lambda outputs: sum(outputs) / 2)
+    >>> both.train([[0], [1], [4], [5]], list("aabb")).predict([[1.5]]).tolist()
+    ['a']
+    """
+
+    mva: Any = option(default=None, check=checks.optional(as_methods))
+    combfun: Any = option(default=None, check=checks.optional(checks.function))
+
+    aliases: ClassVar[dict[str, str]] = {"mvas": "mva"}
+    _container = True
+
+    @property
+    def online(self) -> bool:
+        return any(member.online for member in self._members())
+
+    @property
+    def threadsafe(self) -> bool:
+        return self.combfun is None and self._children_are_threadsafe()
+
+    def model(self) -> Model:
+        """Return each member's list of arrays, and each one's list of descriptions."""
+        return self._members_models()
+
+    def _fit(self, X: Any, Y: Any) -> None:
+        count = len(X) if isinstance(X, list) else len(self._supplied())
+        datasets = zip(X, Y, strict=True) if isinstance(X, list) else [(X, Y)] * count
+        members = self._copies(count, "datasets")
+        self.mva = [member.train(x, y) for member, (x, y) in zip(members, datasets, strict=True)]
+        if self.kind == "classifier":
+            self.classes = self.mva[0].classes
+
+    def _outputs(self, X: Any) -> Any:
+        outputs = [member._respond(x) for x, member in aligned_with(X, self.mva)]
+        if self.combfun is None:
+            return outputs
+        tests = [
+            squeezed(each.test) if member.kind == "regressor" else each.test
+            for member, each in zip(self.mva, outputs, strict=True)
+        ]
+        combined = self.combfun(tests)
+        return (
+            [self._checked(each, len(tests[0])) for each in combined]
+            if is_several(combined)
+            else self._checked(combined, len(tests[0]))
+        )
+
+    def _checked(self, combined: Any, ntrials: int) -> Outputs:
+        test = np.atleast_1d(as_numbers(combined, "What combfun returns")).astype(float)
+        if len(test) != ntrials:
+            raise InputError(
+                f"combfun must return a row for each of {ntrials} trials, but its shape is {test.shape}."
+            )
+        outputs = Outputs(test[:, None] if test.ndim == 1 else test)
+        if isinstance(self.classes, np.ndarray):
+            outputs.classes = self.classes
+        return outputs

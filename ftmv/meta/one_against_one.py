@@ -1,0 +1,71 @@
+"""A classifier for each pair of classes."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.options import option
+from ftmv.base.outputs import Outputs
+from ftmv.meta.pairwise import Pairwise, margin_of
+from ftmv.solvers.jit import Array
+
+
+class ft_mv_one_against_one(Pairwise):
+    """Trains a copy of a two-class method on each pair of classes, and lets them vote.
+
+    mva : the method. Afterwards, the copies for the pairs (1, 2), (1, 3), ..., (2, 3), ...
+    combfun : turns the list of the pairs' outputs, each trials by classes, into that of `test`.
+        By default they are summed, and each row is scaled to sum to 1.
+    balance : cut both classes of a pair, at random, to the smaller one's size.
+    init : the seed of that.
+
+    `decision` is the votes, plus under a third of a vote for the pairs' summed scores. That
+    settles a tie in `predict` and in a validator, so that no class wins for being first.
+
+    >>> from ftmv import ft_mv_svm
+    >>> clf = ft_mv_one_against_one(mva=ft_mv_svm()).train([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> clf.predict([[4.5]]).tolist(), len(clf.mva)
+    (['b'], 3)
+    """
+
+    balance: bool = option(default=False, check=checks.flag)
+
+    def _count(self, nclasses: int) -> int:
+        return nclasses * (nclasses - 1) // 2
+
+    def _problems(
+        self, codes: Array, nclasses: int, before: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        rng = np.random.default_rng(self.init) if self.balance else None
+        for first, second in combinations([np.flatnonzero(codes == k) for k in range(nclasses)], 2):
+            # An online method that is handed one class alone would otherwise learn nothing.
+            size = min(len(first), len(second))
+            if rng is not None and size:
+                first, second = (rng.choice(rows, size, replace=False) for rows in (first, second))
+            yield first, second
+
+    def _tally(self, outputs: list[Outputs | None], nclasses: int) -> tuple[Array, Array]:
+        pairs = zip(combinations(range(nclasses), 2), outputs, strict=True)
+        trained = [(pair, each) for pair, each in pairs if each is not None]
+        votes, margins = np.zeros((2, nclasses, *trained[0][1].test.shape[:-1]))
+        for (i, j), each in trained:
+            votes[i] += each.test[..., 0]
+            votes[j] += each.test[..., 1]
+            # A pair that has seen one class is infinitely sure, which says nothing of a tie.
+            margin = margin_of(each)
+            margin[np.isinf(margin)] = 0
+            margins[i] -= margin
+            margins[j] += margin
+        return np.moveaxis(votes, 0, -1), np.moveaxis(
+            votes + margins / (3 * (1 + abs(margins))), 0, -1
+        )
+
+    def _for_combfun(self, tests: list[Array]) -> list[Array]:
+        spread = np.zeros((len(tests), len(tests[0]), self.nclasses))
+        for matrix, pair, test in zip(
+            spread, combinations(range(self.nclasses), 2), tests, strict=True
+        ):
+            matrix[:, pair] = test
+        return list(spread)

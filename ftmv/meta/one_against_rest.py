@@ -1,0 +1,50 @@
+"""A classifier for each class."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ftmv.base.outputs import Outputs
+from ftmv.meta.pairwise import Pairwise, margin_of
+from ftmv.solvers.jit import Array
+
+
+class ft_mv_one_against_rest(Pairwise):
+    """Trains a copy of a two-class method on each class against as many other trials, drawn at random.
+
+    mva : the method. Afterwards, the copy for each class, which it sees as label 2.
+    combfun : turns the list of the copies' outputs, each trials by 2, into that of `test`. By
+        default their second columns are scaled to sum to 1; a trial that none claims gets 1/K.
+    init : the seed of the draws.
+
+    `decision` is each copy's score. That settles a tie in `predict` and in a validator, so that
+    no class wins for being first.
+
+    >>> from ftmv import ft_mv_svm
+    >>> X = np.repeat(np.eye(3), 5, axis=0)
+    >>> ft_mv_one_against_rest(mva=ft_mv_svm()).train(X, np.repeat([1, 2, 3], 5)).predict([[0, 1, 0]])
+    array([2])
+    """
+
+    def _count(self, nclasses: int) -> int:
+        return nclasses
+
+    def _problems(
+        self, codes: Array, nclasses: int, before: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        rng = np.random.default_rng(self.init)
+        for k, (others_so_far, own_so_far) in enumerate(before):
+            own, others = np.flatnonzero(codes == k), np.flatnonzero((codes != k) & (codes >= 0))
+            yield (
+                rng.choice(
+                    others, min(len(others), own_so_far + len(own) - others_so_far), replace=False
+                ),
+                own,
+            )
+
+    def _tally(self, outputs: list[Outputs | None], nclasses: int) -> tuple[Array, Array]:
+        trained = [(k, each) for k, each in enumerate(outputs) if each is not None]
+        votes, scores = np.zeros((2, *trained[0][1].test.shape[:-1], nclasses))
+        for k, each in trained:
+            votes[..., k], scores[..., k] = each.test[..., 1], margin_of(each)
+        return votes, scores

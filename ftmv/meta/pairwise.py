@@ -1,0 +1,158 @@
+"""What the methods share that split many classes into two-class problems."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.analysis import steps_of
+from ftmv.base.design import Design, as_indices
+from ftmv.base.errors import InputError
+from ftmv.base.families import ft_mv_meta
+from ftmv.base.inputs import as_numbers
+from ftmv.base.method import Model
+from ftmv.base.options import learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.batch import Batch
+from ftmv.engine.pipeline import check_scorable, run_batch
+from ftmv.engine.threads import stop_if_unwanted
+from ftmv.solvers.jit import Array
+
+_TWO = np.array([1.0, 2.0])
+
+
+class Pairwise(ft_mv_meta):
+    """Trains a copy of `mva` on each two-class problem, and joins their outputs."""
+
+    combfun: Any = option(default=None, check=checks.optional(checks.function))
+    init: int | None = option(default=1, check=checks.seed)
+    nclasses: int = learned()
+
+    kind = "classifier"
+    missing = absent_classes = True
+
+    @property
+    def online(self) -> bool:
+        return self._all_online()
+
+    @property
+    def threadsafe(self) -> bool:
+        return self.combfun is None and self._children_are_threadsafe()
+
+    def model(self) -> Model:
+        """Return each problem's list of arrays, and each one's list of descriptions."""
+        return self._members_models()
+
+    def _problems(
+        self, codes: Array, nclasses: int, before: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield the rows of each problem's first and second class.
+
+        `before` is problems by 2: how many of each an online method has had so far.
+        """
+        raise NotImplementedError
+
+    def _count(self, nclasses: int) -> int:
+        """Return the number of problems."""
+        raise NotImplementedError
+
+    def _tally(self, outputs: list[Outputs | None], nclasses: int) -> tuple[Array, Array]:
+        """Return the classes' votes and their decision scores."""
+        raise NotImplementedError
+
+    def _for_combfun(self, tests: list[Array]) -> list[Array]:
+        return tests
+
+    def _wrapper(self, X: Any, Y: Any) -> Any:
+        if isinstance(X, list):
+            raise InputError(
+                f"{self.name()} takes one dataset, but got {len(X)}. Use ft_mv_ndata(mvmethod={self.name()}(...))."
+            )
+        return super()._wrapper(X, Y)
+
+    def _fit(self, X: Trials, Y: Design) -> None:
+        nclasses, count = len(Y.classes), self._count(len(Y.classes))
+        self._check_members()
+        if self.nclasses is None:
+            self.nclasses, self.mva = nclasses, [self._supplied()] * count
+            self._had, self._seen = np.zeros((count, 2), int), np.zeros(nclasses, bool)
+        codes, members, had = Y.codes, list(self.mva), self._had.copy()
+        # The copies would otherwise each keep their trials.
+        X = X.but(in_fold=True)
+        for m, (first, second) in enumerate(self._problems(codes, nclasses, self._had)):
+            stop_if_unwanted()
+            if self._can_train(first, second):
+                rows, labels = _as_problem(first, second)
+                members[m] = members[m].train(X.take(rows), Design.of_codes(labels, _TWO))
+                had[m] += len(first), len(second)
+        self.mva, self._had, self._seen = members, had, self._seen | _occur(codes, nclasses)
+
+    def _outputs(self, X: Trials) -> Outputs:
+        outputs = [member._respond(X) if member._is_trained() else None for member in self.mva]
+        for each, member in zip(outputs, self.mva, strict=True):
+            if each is not None:
+                check_scorable(each, member, 2)
+        joined = self._joined(outputs, self._seen, (len(X),))
+        if self.combfun is None:
+            return joined
+        tests = [np.zeros((len(X), 2)) if each is None else each.test for each in outputs]
+        test = as_numbers(self.combfun(self._for_combfun(tests)), "What combfun returns")
+        return Outputs(test, joined.decision if test.shape == joined.test.shape else None)
+
+    def _batch(self, batch: Batch) -> Outputs | None:
+        if self.combfun is not None:
+            return None
+        self._check_members()
+        steps, nclasses, parts = steps_of(self._supplied()), len(batch.classes), []
+        shape = (1, 1, 1 if batch.subsets is None else len(batch.subsets), len(batch.test))
+        for codes in as_indices(batch.Y[..., 0]):
+            outputs: list[Outputs | None] = []
+            for first, second in self._problems(
+                codes, nclasses, np.zeros((self._count(nclasses), 2), int)
+            ):
+                rows, labels = _as_problem(first, second)
+                problem = replace(batch.trained_on(rows), Y=labels[None, :, None], classes=_TWO)
+                outputs.append(
+                    run_batch([steps], problem) if self._can_train(first, second) else None
+                )
+            parts.append(self._joined(outputs, _occur(codes, nclasses), shape))
+        return Outputs.combined(parts, lambda each: np.concatenate(each, axis=1))
+
+    def _joined(
+        self, outputs: list[Outputs | None], seen: Array, shape: tuple[int, ...]
+    ) -> Outputs:
+        votes = scores = np.zeros((*shape, len(seen)))
+        if any(each is not None for each in outputs):
+            with np.errstate(invalid="ignore"):
+                votes, scores = self._tally(outputs, len(seen))
+        total = (votes @ np.ones(len(seen)))[..., None]
+        test = np.where(total == 0, seen / seen.sum(), votes / (total + (total == 0)))
+        return Outputs(test, np.where(seen, scores, -np.inf))
+
+    def _can_train(self, first: Array, second: Array) -> bool:
+        return bool(len(first) or len(second) if self.online else len(first) and len(second))
+
+    def _check_members(self) -> None:
+        if self._supplied().kind != "classifier":
+            raise InputError(
+                f"{self.name()} needs a classifier, but its mva is {self._supplied().name()}."
+            )
+
+
+def margin_of(outputs: Outputs) -> Array:
+    """Return how much a two-class method favours its second class."""
+    return (outputs.decision[..., 1] - outputs.decision[..., 0]) / 2
+
+
+def _as_problem(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return the rows in their own order, with the labels 1 and 2."""
+    rows = np.concatenate([first, second])
+    order = np.argsort(rows)
+    return rows[order], 1.0 + (order >= len(first))
+
+
+def _occur(codes: Array, nclasses: int) -> Array:
+    return np.bincount(codes + 1, minlength=nclasses + 1)[1:] > 0

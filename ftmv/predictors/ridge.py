@@ -1,0 +1,143 @@
+"""Ridge regression."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.design import Design, squeezed
+from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.families import ft_mv_predictor
+from ftmv.base.method import Model
+from ftmv.base.options import learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.batch import Batch
+from ftmv.engine.threads import interruptibly
+from ftmv.solvers import ridge
+from ftmv.solvers.components import double_centred
+from ftmv.solvers.jit import Array, as_input
+
+
+def _as_penalties(value: Any, name: str) -> Any:
+    wanted = "a number from 0 on, or a list of them"
+    penalties = checks.numbers(value, name, wanted)
+    if not (penalties.size and (penalties >= 0).all() and np.isfinite(penalties).all()):
+        raise checks.must_be(name, wanted, value)
+    return penalties if penalties.size > 1 else float(penalties[0])
+
+
+class ft_mv_ridge(ft_mv_predictor):
+    """Least squares with a penalty lambda·‖w‖² and a free intercept, for any number of outputs.
+
+    lambda_ : a number, or a list from which each output takes the one of least leave-one-out
+        error, computed exactly. With `groups`, whole groups are left out.
+
+    Training sets `weights` (features by outputs), `bias` and `lambda_`, each output's choice.
+
+    >>> ft_mv_ridge(lambda_=0).train([[1], [2], [3]], [3, 5, 7]).test([[10]]).round(9)
+    array([21.])
+    """
+
+    lambda_: Any = option(default=1.0, check=checks.optional(_as_penalties, 1.0))
+    bias: Any = learned()
+
+    kind = "regressor"
+    multioutput = threadsafe = True
+
+    # With many outputs, the weights of wide data cost more than training and testing together.
+    # A fold then keeps a coefficient a trial, with these trials.
+    _support: Trials | None = None
+
+    @cached_property
+    def weights(self) -> Array:
+        """Features by outputs; a vector for one output."""
+        if not self._is_trained():
+            raise self._not_trained("has no weights")
+        if self._support is None:
+            return squeezed(self._coefficients)
+        return self._support.weighted_sum(self._coefficients)
+
+    def model(self) -> Model:
+        """Return [weights]."""
+        return [self.weights], ["regression weights"]
+
+    def _fit(self, X: Trials, Y: Design) -> None:
+        targets, level = _centred(Y.values[None])
+        penalties, groups = np.array(self.lambda_, ndmin=1), self._groups(X)
+        is_dual = X.nfeatures >= len(X)
+        if is_dual:
+            inner, origin = X.inner_near_origin()
+            with_mean = inner.mean(axis=0)
+            products, centred = double_centred(inner), np.empty((0, 0))
+        else:
+            origin, products = X.mean_and_scatter()
+            centred = X.scaled(origin).array()
+        coefficients, chosen = interruptibly(
+            lambda: ridge.solve(as_input(products), centred, is_dual, targets, penalties, *groups),
+            heavy=len(products) > 1000,
+        )
+        if np.isnan(chosen).any():
+            raise IllPosedError(
+                f"lambda = {penalties.min():g} swamps X, so the result could not depend on it. "
+                "Put ft_mv_standardizer before ft_mv_ridge."
+            )
+        if is_dual:
+            coefficients -= coefficients.mean(axis=1, keepdims=True)
+            level = level - coefficients @ with_mean
+        self._coefficients = coefficients.T
+        if is_dual and X.in_fold and origin is None and Y.noutputs > 16:
+            self._support = X.kept()
+        elif is_dual:
+            self._coefficients = X.scaled(origin).weighted_sum(self._coefficients)
+        bias = level if origin is None else level - origin @ self._coefficients
+        self.bias = bias if Y.noutputs > 1 else float(bias[0])
+        self.lambda_ = chosen if Y.noutputs > 1 and len(penalties) > 1 else float(chosen[0])
+
+    def _outputs(self, X: Trials) -> Outputs:
+        if self._support is None:
+            return Outputs(X.times(self._coefficients) + self.bias)
+        return Outputs(X.inner(self._support) @ self._coefficients + self.bias)
+
+    def _batch(self, batch: Batch) -> Outputs | None:
+        nlabelings, _, noutputs = batch.Y.shape
+        if batch.subsets is None and nlabelings == 1:
+            return None
+        # Each labeling is more outputs, which share the factorisation.
+        targets, level = _centred(batch.Y)
+        if batch.subsets is None:
+            try:
+                trained = self.train(batch.train, Design.of_codes(targets.T))
+            except IllPosedError:
+                return None
+            predicted = trained._respond(batch.test).test.T[:, None]
+        else:
+            options = targets, np.array(self.lambda_, ndmin=1), *self._groups(batch.train)
+            predicted = batch.over_subsets(
+                lambda *data: ridge.score_subsets(*data, *options), centre=True
+            )[0]
+        predicted = (predicted + level[:, None, None]).reshape(
+            nlabelings, noutputs, *predicted.shape[1:]
+        )
+        return Outputs(np.moveaxis(predicted, 1, -1)[None])
+
+    def _groups(self, X: Trials) -> tuple[Array, Array]:
+        """Return the trials in order of what is left out together, and where each such set begins."""
+        if np.ndim(self.lambda_) == 0:
+            return np.zeros(0, np.intp), np.zeros(0, np.intp)
+        _, codes, sizes = np.unique(
+            X.origin if X.groups is None else X.groups, return_inverse=True, return_counts=True
+        )
+        if len(sizes) < 2:
+            things = "trial" if X.groups is None else "group"
+            raise InputError(
+                f"Choosing lambda leaves one {things} out, but there is only one. Give a single lambda."
+            )
+        return np.argsort(codes, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
+
+
+def _centred(Y: Array) -> tuple[Array, Array]:
+    """Turn labelings x trials x outputs into centred (labelings x outputs) by trials, and the means."""
+    means = Y.mean(axis=1)
+    return as_input((Y - means[:, None]).transpose(0, 2, 1).reshape(-1, Y.shape[1])), means.ravel()

@@ -1,0 +1,78 @@
+"""Principal component analysis."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.errors import IllPosedError
+from ftmv.base.families import ft_mv_preprocessor
+from ftmv.base.options import learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.solvers.components import double_centred, falling_eigen, rank, with_fixed_signs
+from ftmv.solvers.jit import Array
+
+_as_proportion = checks.number(
+    "a share of the variance between 0 and 1, or a number of components",
+    lambda x: x > 0 and (x < 1 or x.is_integer()),
+)
+
+
+class ft_mv_pca(ft_mv_preprocessor):
+    """Projects centred trials on their principal components.
+
+    proportion : below 1, the share of the variance to exceed; from 1 on, the number of components.
+        If empty, all that have any variance.
+
+    Training sets `mu` (the mean), `pc` (features by components), `ev` (their variances) and
+    `accvar` (each one's share of the total).
+
+    >>> ft_mv_pca(proportion=1).train([[0, 0], [3, 4], [6, 8]]).test([[9, 12]])
+    array([[10.]])
+    """
+
+    proportion: float | None = option(default=None, check=checks.optional(_as_proportion))
+    mu: Array = learned()
+    pc: Array = learned()
+    ev: Array = learned()
+    accvar: Array = learned()
+
+    threadsafe = rowwise = ignores_labels = True
+
+    def invert(self, Z: Any) -> Array:
+        """Return the features that `test` maps to Z."""
+        return self._output_to_invert(Z, len(self.ev)) @ self.pc.T + self.mu
+
+    def _fit(self, X: Trials, Y: Any) -> None:
+        is_wide = len(X) < X.nfeatures
+        if is_wide:
+            self.mu, products = X.mean(), double_centred(X.inner_near_origin()[0])
+        else:
+            self.mu, products = X.mean_and_scatter()
+        wanted = (
+            int(self.proportion) if self.proportion is not None and self.proportion >= 1 else None
+        )
+        total = products.trace()
+        values, vectors = falling_eigen(products, wanted)
+        count = available = min(rank(values), len(X) - 1)
+        if available < (wanted or 1):
+            raise IllPosedError(
+                f"ft_mv_pca was asked for {wanted or 1} components, but these {len(X)} trials of "
+                f"{X.nfeatures} features have rank {available}. Ask for no more than that."
+            )
+        if self.proportion is not None:
+            count = wanted or min(
+                np.count_nonzero(np.cumsum(values) <= self.proportion * total) + 1, available
+            )
+        values, vectors = values[:count], vectors[:, :count]
+        if is_wide:
+            vectors = X.scaled(self.mu).weighted_sum(vectors / np.sqrt(values))
+        self.pc, self.ev, self.accvar = (
+            with_fixed_signs(vectors),
+            values / (len(X) - 1),
+            values / total,
+        )
+
+    def _outputs(self, X: Trials) -> Outputs:
+        return Outputs(X.scaled(self.mu).times(self.pc))

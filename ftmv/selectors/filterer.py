@@ -1,0 +1,133 @@
+"""Selecting features one by one."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.analysis import steps_of
+from ftmv.base.design import Design, listed, squeezed
+from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.method import Model
+from ftmv.base.options import learned, option
+from ftmv.base.trials import Trials
+from ftmv.selectors.selector import ft_mv_selector
+from ftmv.solvers import criteria
+from ftmv.solvers.jit import Array
+from ftmv.validation.scoring import best_first, score_many
+
+_as_name = checks.choice(
+    "filter", ["correlation", "ttest", "entropy", "bhattacharyya", "roc", "wilcoxon"]
+)
+_as_count = checks.number(
+    "a whole number from 1 on, or inf", lambda x: x >= 1 and (x == np.inf or x.is_integer())
+)
+
+
+def _as_filter(value: Any, name: str) -> Any:
+    return value if callable(value) else _as_name(value, name)
+
+
+class ft_mv_filterer(ft_mv_selector):
+    """Ranks the features by a score of their own, and keeps the best.
+
+    maxfeatures : how many to keep; with a validator, the most.
+    filter : 'correlation' (the size of Pearson's r with Y); for two classes 'ttest', 'entropy',
+        'bhattacharyya', 'roc' or 'wilcoxon'; or a function of (one feature, Y).
+    validator : chooses how many to keep. Each of its folds ranks on its own training trials.
+
+    Training sets `value` (NaN for a feature that is constant or has gaps), `order` (best first,
+    from 1), `subset` and, with a validator, `criterion`: the score with 1, 2, ... features.
+
+    >>> ft_mv_filterer(maxfeatures=1).train([[5, 0], [1, 0], [4, 1], [2, 1]], [1, 1, 2, 2]).subset
+    array([2.])
+    """
+
+    maxfeatures: float = option(default=np.inf, check=checks.optional(_as_count, np.inf))
+    filter: Any = option(default="correlation", check=checks.optional(_as_filter, "correlation"))
+    value: Array = learned()
+    order: Array = learned()
+    criterion: Array = learned()
+
+    supervised = rowwise = True
+    path = "maxfeatures"
+
+    @property
+    def keeps_first(self) -> bool:
+        return self.validator is None
+
+    @property
+    def threadsafe(self) -> bool:
+        return not callable(self.filter) and self._children_are_threadsafe()
+
+    def model(self) -> Model:
+        """Return [1 for each kept feature, each feature's value]."""
+        arrays, descriptions = super().model()
+        return [*arrays, self.value], [*descriptions, "filter values"]
+
+    def _fit(self, X: Trials, Y: Design) -> None:
+        self.value = self._values(X, Y)
+        if np.isnan(self.value).all():
+            raise IllPosedError(
+                "ft_mv_filterer can rank no feature: each is constant or holds NaN, or Y is constant. "
+                "Remove the trials with NaN, and give trials of more than one class."
+            )
+        order = np.argsort(-self.value, kind="stable")
+        count = int(min(self.maxfeatures, X.nfeatures))
+        if self.validator is not None:
+            later = steps_of(self.validator._supplied())
+            variants = [[self._keeping(f), *later] for f in range(1, count + 1)]
+            scores = score_many(self.validator, variants, X, Y, title="feature selection")
+            self.criterion = scores.value[:, 0, 0]
+            count = best_first(self.criterion, scores.metric)[0] + 1
+        self.order, self.subset = checks.shown(order), checks.shown(order[:count])
+
+    def _keeping(self, count: int) -> "ft_mv_filterer":
+        twin = self.fresh()
+        twin.maxfeatures, twin.validator, twin.verbose = count, None, False
+        return twin
+
+    def _values(self, X: Trials, Y: Design) -> Array:
+        if callable(self.filter):
+            targets = squeezed(Y.values)
+            values = [self.filter(column, targets.copy()) for column in X.transposed()]
+            return checks.numbers(values, "What filter returns", "one number a feature")
+        rows = np.flatnonzero(~np.isnan(Y.values).any(axis=1))
+        if rows.size < 2:
+            raise InputError(
+                f"ft_mv_filterer needs two labelled trials or more, but has {rows.size}."
+            )
+        X, Y = X.take(rows), Y.take(rows)
+        (number,), (mean,), (squares,) = X.moments()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.filter == "correlation":
+                values = _correlations(X.scaled(mean), Y.values) / np.sqrt(squares)
+            else:
+                values = self._two_class_values(X, Y)
+        return np.where((squares > 0) & (number == len(X)), values, np.nan)
+
+    def _two_class_values(self, X: Trials, Y: Design) -> Array:
+        labels, codes = np.unique(Y.values[:, 0], return_inverse=True)
+        if len(labels) != 2 or Y.noutputs > 1:
+            raise InputError(
+                f"The filter {self.filter!r} needs one column of two classes, but Y has {Y.noutputs} "
+                f"of {len(labels)}: {listed(Y.found())}. Use 'correlation' or a function."
+            )
+        if self.filter in ("roc", "wilcoxon"):
+            pairs = np.bincount(codes).prod(dtype=float)
+            scale = pairs if self.filter == "roc" else np.sqrt(pairs * (len(X) + 1) / 12)
+            return criteria.rank_excess(X.transposed(), codes == 0) / scale
+        sizes, means, squares = X.moments(codes, 2)
+        if self.filter == "ttest":
+            return criteria.ttest(means, squares / (sizes - 1), sizes)
+        return getattr(criteria, self.filter)(means, squares / (sizes - 1))
+
+
+def _correlations(centred: Trials, Y: Array) -> Array:
+    """Return the size of each feature's product with Y's unit-length columns, averaged over them."""
+    varying = Y[:, np.ptp(Y, axis=0) > 0]
+    if not varying.size:
+        return np.full(centred.nfeatures, np.nan)
+    varying = varying - varying.mean(axis=0)
+    products = centred.weighted_sum(squeezed(varying / np.linalg.norm(varying, axis=0)))
+    return abs(products).reshape(centred.nfeatures, -1).mean(axis=1)

@@ -1,0 +1,64 @@
+"""Keeping a set of features."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.errors import InputError
+from ftmv.base.method import Model, ft_mv_method
+from ftmv.base.options import option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.solvers.jit import Array
+from ftmv.validation.crossvalidator import as_validator
+
+
+class ft_mv_selector(ft_mv_method):
+    """Keeps the features `subset`, in that order. A subclass's `_train` assigns `subset`.
+
+    subset : indices from 1, or a boolean mask.
+    validator : a crossvalidator with `mva` and `metric`, by which a subclass chooses.
+    parallel : accepted for MATLAB scripts; see `ftmv.threads`.
+
+    >>> selector = ft_mv_selector(subset=[3, 1]).train([[10, 20, 30]])
+    >>> selector.test([[10, 20, 30]]), selector.support
+    (array([[30., 10.]]), array([ True, False,  True]))
+    """
+
+    subset: Any = option(default=None, check=checks.optional(checks.indices))
+    validator: Any = option(default=None, check=checks.optional(as_validator))
+    parallel: bool = option(default=False, check=checks.flag)
+
+    missing = multioutput = threadsafe = rowwise = True
+
+    @property
+    def support(self) -> Array:
+        """A boolean mask of the kept features, for indexing in NumPy."""
+        if self._shape is None:
+            raise self._not_trained("has no support")
+        mask = np.zeros(int(np.prod(self._shape)), bool)
+        mask[self._kept(len(mask))] = True
+        return mask
+
+    @property
+    def _validates(self) -> bool:
+        return self.validator is not None
+
+    def model(self) -> Model:
+        """Return [1 for each kept feature, else 0]."""
+        return [self.support.astype(float)], ["selected features"]
+
+    def _fit(self, X: Trials, Y: Any) -> None:
+        self.subset = checks.shown(self._kept(X.nfeatures))
+
+    def _outputs(self, X: Trials) -> Outputs:
+        return Outputs.of_trials(X.select(self._kept(X.nfeatures)))
+
+    def _kept(self, nfeatures: int) -> Array:
+        if self.subset is None:
+            raise InputError(
+                f"{self.name()} has no subset. Set it to the features to keep, counted from 1."
+            )
+        name = f"{self.name()}'s subset"
+        return checks.positions(checks.indices(self.subset, name), nfeatures, name, "features")
