@@ -1,6 +1,5 @@
 """From Python values to the forms that mat-io writes, with MATLAB's classes and sizes."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -17,9 +16,11 @@ from matio.utils.matclass import (
 from scipy.sparse import issparse
 
 from ftmv.base.errors import InputError
+from ftmv.base.options import Configurable
 from ftmv.io.decode import SPLIT_NOTE
 from ftmv.io.structures import as_fieldtrip, structure_kind
 from ftmv.io.values import (
+    IDENTIFIER,
     Cell,
     CharMatrix,
     Opaque,
@@ -34,7 +35,6 @@ from ftmv.io.values import (
 )
 from ftmv.io.writers import CodeUnits
 
-_IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 _TABLE_NOTES = ["Description", "VariableDescriptions", "VariableUnits", "UserData"]
 _TABLE_NOTES += ["VariableContinuity", "varDescriptions", "varUnits", "varContinuity"]
 _TABLE_CELLS = (
@@ -67,6 +67,11 @@ class Encoder:
             return np.empty((0, 0))
         if isinstance(value, str | PathLike | CharMatrix):
             return self.text(value)
+        if isinstance(value, Configurable):
+            # Imported here, as it brings in the solvers and their compiler.
+            from ftmv.io.models import model_struct
+
+            return self.encode(model_struct(value, where), where, depth)
         if isinstance(value, Mapping):
             return self.structs(StructArray([value]), where, depth)
         if isinstance(value, StructArray):
@@ -161,12 +166,12 @@ class Encoder:
             )
         raise InputError(
             f"{where} cannot be saved: MATLAB has no counterpart of {type(value).__name__}. "
-            "Use numbers, arrays, text, lists, dicts or DataFrames."
+            "Use numbers, arrays, text, lists, dicts, DataFrames or methods."
         )
 
 
 def _identifier(name: Any, role: str) -> str:
-    if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
+    if not isinstance(name, str) or not IDENTIFIER.fullmatch(name):
         raise InputError(
             f"{name!r} cannot be saved {role}. A MATLAB name is a letter and then up to 62 "
             "letters, digits or underscores."

@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,35 @@ from typing import Any
 from ftmv.base.errors import InputError, LimitError, unknown_name
 from ftmv.base.memory import require_memory
 from ftmv.io.decode import reading
+from ftmv.io.find_models import with_models
 from ftmv.io.header import read_header
 from ftmv.io.values import Struct
 
 VERSION_7_MAX_BYTES = 2**31
 
 
-def load(path: str | os.PathLike[str], /, *names: str) -> Struct:
+def load(
+    path: str | os.PathLike[str], /, *names: str, objects: Mapping[str, Any] | None = None
+) -> Struct:
     """Return the variables of a MAT file by name: those in `names`, or else all.
 
     Versions 5, 7 and 7.3 give the same values. Structs take `data.trial` and `data["trial"]`,
     cells are lists and vectors are 1-D, except that FieldTrip's data fields keep every axis
     that `dimord` names. Nothing in the file is run.
+
+    A saved model comes back as a method. If it uses your own functions or classes, give them
+    by name in `objects`.
     """
+    if not isinstance(objects, Mapping | None):
+        raise InputError("objects must be a dict by name, as in objects={'my_filter': my_filter}.")
+    variables = load_stored(path, *names)
+    return Struct(
+        {name: with_models(value, objects or {}, path, name) for name, value in variables.items()}
+    )
+
+
+def load_stored(path: str | os.PathLike[str], /, *names: str) -> Struct:
+    """Return what `load` does, but with each saved model left as its struct."""
     file = Path(path).expanduser()
     header = read_header(file)
 
@@ -47,6 +63,7 @@ def load(path: str | os.PathLike[str], /, *names: str) -> Struct:
 def save(path: str | os.PathLike[str], option: str | None = None, /, **variables: Any) -> None:
     """Write variables to a MAT file, in the forms that MATLAB and FieldTrip expect.
 
+    A method, pipeline or validator, trained or not, is saved as a struct that `load` revives.
     As in MATLAB, `option` is "-v7" or "-v7.3". Without it the version is 7, unless a variable
     takes 2 GB or more. It is positional so that any name is free for a variable. The file is
     replaced in one step: after a failure or a kill, the old one is whole.

@@ -4,6 +4,7 @@ Each acts as the plain type it extends, and remembers what `save` needs to write
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,10 @@ from ftmv.base.errors import InputError, LimitError, UnknownNameError, unknown_n
 
 # Three Python frames a level, in reading or in writing, stay under the default recursion limit.
 MAX_NESTING = 200
+
+IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
+# The field that marks a struct as a saved model, and holds the version of its format.
+MODEL_FIELD = "ftmv_model"
 
 
 def check_nesting(depth: int, where: str, advice: str) -> None:
@@ -86,6 +91,10 @@ class Struct(MutableMapping[str, Any]):
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self._fields else default
+
+    def _stored(self) -> dict[str, Any]:
+        """Return the fields as they are held, without reading a deferred one."""
+        return self._fields
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)

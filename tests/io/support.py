@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 from scipy.sparse import issparse
 
+from ftmv.base.options import Configurable
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
 from ftmv.io import Opaque
 
 
@@ -48,3 +51,34 @@ def octave(script, folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=60)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()
+
+
+def assert_same_state(first, second, where="model"):
+    """Assert exactly the same types and values in methods, and in whatever they hold."""
+    assert type(first) is type(second), where
+    if isinstance(first, Configurable):
+        first, second = (
+            {name: value for name, value in vars(each).items() if name not in each._cached}
+            for each in (first, second)
+        )
+    elif isinstance(first, Trials):
+        first, second = ([x.tensor(), x.groups, x.origin, x.in_fold] for x in (first, second))
+    elif isinstance(first, Outputs):
+        first, second = ([x.test, x.decision, x.winner, x.classes] for x in (first, second))
+    assert getattr(first, "shape", None) == getattr(second, "shape", None), where
+    if isinstance(first, Mapping):
+        assert set(first) == set(second), where
+        for key in first:
+            assert_same_state(first[key], second[key], f"{where}.{key}")
+    elif isinstance(first, list | tuple):
+        for index, pair in enumerate(zip(first, second, strict=True)):
+            assert_same_state(*pair, f"{where}[{index}]")
+    elif isinstance(first, np.ndarray) and first.dtype == object:
+        assert_same_state(first.tolist(), second.tolist(), where)
+    elif isinstance(first, np.ndarray):
+        assert np.isfortran(first) == np.isfortran(second), where
+        np.testing.assert_array_equal(first, second, where, strict=True)
+    elif issparse(first):
+        assert_same(first, second, where)
+    else:
+        assert first == second or (first != first and second != second), where

@@ -1,0 +1,218 @@
+"""From a saved struct to a method. A file chooses among known classes, and never names code."""
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ftmv import __version__
+from ftmv.base.errors import FtmvError, InputError, LimitError
+from ftmv.base.options import Configurable
+from ftmv.io.models.arrays import array_from
+from ftmv.io.models.codecs import BY_NAME
+from ftmv.io.models.layout import (
+    FORMAT_VERSION,
+    MAX_MODEL_NESTING,
+    MIGRATIONS,
+    TYPE_FIELD,
+    checksum,
+)
+from ftmv.io.models.writing import record_fields
+from ftmv.io.values import MODEL_FIELD, Struct
+from ftmv.registry import PluginError, entries, find_method
+
+Owners = tuple[type[Configurable], ...]
+
+
+def restore_model(struct: Struct, objects: Mapping[str, Any], where: str) -> Any:
+    """Return the method that a struct stands for. `objects` has the user's own, by name."""
+    reader, version = _Reader(objects, f"The model {where}"), struct[MODEL_FIELD]
+    if not (isinstance(version, float) and version.is_integer() and version >= 1):
+        raise reader.damaged(f"its format is {version!r:.40}")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{reader.subject} has format {version:.0f}, but ftmv {__version__} reads up to format "
+            f"{FORMAT_VERSION}. Update with: pip install --upgrade ftmv"
+        )
+    try:
+        if struct.get("checksum") != checksum(struct):
+            raise reader.damaged("its contents do not match its checksum")
+        for older in range(int(version), FORMAT_VERSION):
+            struct = MIGRATIONS[older](struct)
+        return reader.method(struct, (), 0)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # A struct's missing field is both one of ours and a KeyError.
+        if isinstance(error, FtmvError) and not isinstance(error, KeyError):
+            raise
+        raise reader.damaged(f"{type(error).__name__}: {error}") from error
+
+
+class _Reader:
+    """`owners` are the classes of the methods around a value, the outermost first."""
+
+    def __init__(self, objects: Mapping[str, Any], subject: str) -> None:
+        self.objects, self.subject = objects, subject
+
+    def damaged(self, detail: str) -> InputError:
+        return InputError(
+            f"{self.subject} is damaged or was edited ({detail}). Use the file that ftmv saved, "
+            "or train and save it again."
+        )
+
+    def value(self, value: Any, owners: Owners, depth: int) -> Any:
+        if depth > MAX_MODEL_NESTING:
+            raise LimitError(f"{self.subject} nests more than {MAX_MODEL_NESTING} levels deep.")
+        depth += 1
+        if isinstance(value, Mapping):
+            return self.struct(value, owners, depth)
+        if isinstance(value, list):
+            return [self.value(item, owners, depth) for item in value]
+        if isinstance(value, str):
+            return "".join(value)
+        if isinstance(value, np.ndarray):
+            return np.array(value, order="C") if value.size else None
+        if isinstance(value, np.int64):
+            return int(value)
+        if type(value) not in (bool, float, complex):
+            raise self.damaged(f"it holds a {type(value).__name__}")
+        return value
+
+    def struct(self, struct: Mapping[str, Any], owners: Owners, depth: int) -> Any:
+        match kind := struct.get(TYPE_FIELD):
+            case "method":
+                return self.method(struct, owners, depth)
+            case "array" | "scalar":
+                data = struct["data"]
+                data = self.value(data, owners, depth) if isinstance(data, list) else data
+                array = array_from(struct, data)
+                return array[()] if kind == "scalar" else array
+            case "record":
+                return self.record(struct, owners, depth)
+            case "class":
+                return self.registered(struct)
+            case "function":
+                return self.function(struct["name"], owners)
+        if kind is not None and kind not in BY_NAME:
+            raise PluginError(
+                f"{self.subject} holds a value of the type {kind!r}, which is not registered. "
+                "Install or import the package that defines it."
+            )
+        fields = {
+            name: self.value(struct[name], owners, depth) for name in struct if name != TYPE_FIELD
+        }
+        return fields if kind is None else BY_NAME[kind].from_fields(fields)
+
+    def method(self, struct: Mapping[str, Any], owners: Owners, depth: int) -> Configurable:
+        if struct["package"]:
+            cls = self.registered(struct)
+        else:
+            cls = self.own_class(struct, owners, lambda found: issubclass(found, Configurable))
+        saved_version = int(struct["class_version"])
+        if saved_version > getattr(cls, "_saved_version", 1):
+            raise InputError(
+                f"{self.subject} was saved by a newer {cls.__name__}. "
+                f"Update {struct['package'] or 'that class'}."
+            )
+        options, learned, private, preset = (
+            self.value(struct.get(part, {}), (*owners, cls), depth)
+            for part in ("options", "learned", "private", "preset")
+        )
+        learned |= {f"_{name}": value for name, value in private.items()}
+        if hasattr(cls, "_from_saved"):
+            options, learned = cls._from_saved(options, learned, saved_version)
+        method = Configurable.__new__(cls)
+        for name, value in options.items():
+            self.set_option(method, name, value)
+        for name in [*learned, *preset]:
+            # A learned value must not take the place of Python's or the base's own state.
+            is_bookkeeping = name in vars(method) and name not in cls._declared
+            if is_bookkeeping or name.startswith("__"):
+                raise self.damaged(f"{name!r} is no learned value")
+        vars(method).update(preset | learned)
+        if struct["trained"]:
+            vars(method).update(_state="trained", _learned=set(learned))
+        return method
+
+    def set_option(self, method: Configurable, name: str, value: Any) -> None:
+        try:
+            default = method._options[method._option_name(name)]
+            # A default never passed the option's check, and need not be able to.
+            is_simple = value is None or type(value) in (bool, int, float, str, tuple)
+            if not (value is default or (is_simple and repr(value) == repr(default))):
+                setattr(method, name, value)
+        except InputError as error:
+            raise InputError(
+                f"{self.subject} does not fit this version of {type(method).__name__}. {error}"
+            ) from error
+
+    def record(self, struct: Mapping[str, Any], owners: Owners, depth: int) -> Any:
+        fields = self.value(struct["fields"], owners, depth)
+        cls = self.own_class(struct, owners, lambda found: record_fields(found) is not None)
+        names = record_fields(cls) or ()
+        fields = getattr(cls, "_field_defaults", {}) | fields
+        if set(fields) != set(names):
+            raise InputError(
+                f"{self.subject} has a {cls.__name__} with the fields {list(fields)}, but that "
+                f"class now has {list(names)}. Train and save it again."
+            )
+        # Neither way runs a constructor.
+        if issubclass(cls, tuple):
+            return tuple.__new__(cls, [fields[name] for name in names])
+        record: Any = object.__new__(cls)
+        for name in names:
+            object.__setattr__(record, name, fields[name])
+        return record
+
+    def registered(self, struct: Mapping[str, Any]) -> Any:
+        name, package = struct["name"], struct["package"]
+        if name in entries():
+            return find_method(name)
+        if name in self.objects:
+            return self.objects[name]
+        advice = "Update ftmv." if package == "ftmv" else "Install that plugin."
+        raise PluginError(
+            f"{self.subject} needs {name}, from the package {package}, which is not installed "
+            f"or lacks it. {advice}"
+        )
+
+    def own_class(
+        self, struct: Mapping[str, Any], owners: Owners, fits: Callable[[type], bool]
+    ) -> Any:
+        """Return a class from `objects`, or a helper from the loaded code of the methods around."""
+        name, home = struct["name"], struct["module"]
+        if name in self.objects:
+            if not (isinstance(self.objects[name], type) and fits(self.objects[name])):
+                raise InputError(f"objects[{name!r}] is not the class that was saved. Give that.")
+            return self.objects[name]
+        package = _package(home)
+        if any(_package(parent.__module__) == package for cls in owners for parent in cls.__mro__):
+            # Its module is asked first, but the class may have moved since.
+            loaded = [each for each in list(sys.modules) if _package(each) == package]
+            for module in sorted(loaded, key=lambda each: each != home):
+                found = getattr(sys.modules[module], "__dict__", {}).get(name)
+                if (
+                    isinstance(found, type)
+                    and _package(found.__module__) == package
+                    and fits(found)
+                ):
+                    return found
+        raise self.not_given("class", name)
+
+    def function(self, name: str, owners: Owners) -> Any:
+        if name in self.objects:
+            return self.objects[name]
+        for default, _ in owners[-1]._declared.values():
+            if callable(default) and getattr(default, "__name__", None) == name:
+                return default
+        raise self.not_given("function", name)
+
+    def not_given(self, what: str, name: str) -> InputError:
+        return InputError(
+            f"{self.subject} uses the {what} {name}, of which only the name is saved. "
+            f"Hand it back: load(path, objects={{{name!r}: ...}})."
+        )
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]

@@ -1,0 +1,53 @@
+"""Every method through save and load, today and from the files of format 1."""
+
+import numpy as np
+import pytest
+
+from ftmv.io import load, save
+from ftmv.io.files import load_stored
+from tests.io.models_v1 import make
+from tests.io.support import assert_same_state, octave
+
+
+@pytest.mark.parametrize("name", make.names())
+def test_a_method_comes_back_as_it_was(tmp_path, name):
+    new = make.untrained(name)
+    trained = new.train(*make.problem(name))
+    save(tmp_path / "model.mat", new=new, trained=trained)
+    back = load(tmp_path / "model.mat")
+    assert_same_state(back.new, new)
+    assert_same_state(back.trained, trained)
+    later = make.problem(name, seed=1)
+    assert_same_state(make.results(back.trained, *later), make.results(trained, *later))
+    retrained = [make.results(each.train(*later), *later) for each in (back.trained, trained)]
+    assert_same_state(*retrained)
+
+
+def test_every_method_has_a_stored_file():
+    missing = [name for name in make.names() if not (make.FOLDER / f"{name}.mat").exists()]
+    assert not missing, "Run python tests/io/models_v1/make.py"
+
+
+@pytest.mark.parametrize("path", sorted(make.FOLDER.glob("*.mat")), ids=lambda path: path.stem)
+def test_a_file_of_format_1_gives_its_recorded_results(path):
+    assert load_stored(path).model.ftmv_model == 1
+    stored = load(path)
+    # A cell holds the labels of one dataset, or a cell of them for each.
+    Y = list(map(np.array, stored.Y)) if isinstance(stored.U, list) else stored.Y
+    found = make.results(stored.model, stored.U, Y)
+    for name, expected in stored.expected.items():
+        np.testing.assert_allclose(found[name], np.ravel(expected), 1e-8, 1e-10, err_msg=name)
+
+
+def test_octave_applies_a_model_and_saves_it_again(tmp_path):
+    X, Y = make.problem("validator")
+    model = make.untrained("validator").mva.train(X, Y)
+    save(tmp_path / "model.mat", model=model, X=X)
+    script = """load model.mat; steps = model.learned.mvmethods;
+        z = (X(:, :) - steps{1}.learned.mu) ./ steps{1}.learned.sigma;
+        scores = z * steps{2}.learned.primal' + steps{2}.learned.weights(end);
+        disp(steps{2}.name); disp(steps{2}.options.kernel); save -v7 again.mat model scores"""
+    assert octave(script, tmp_path) == ["ft_mv_svm", "linear"]
+    again = load(tmp_path / "again.mat")
+    np.testing.assert_allclose(again.scores, model.decision(X)[:, 1])
+    assert_same_state(again.model, model)
