@@ -1,8 +1,9 @@
-"""Loading MAT files, beside bare h5py and pymatreader.
+"""Loading MAT files beside bare h5py and pymatreader, and what a cfg adds to a crossvalidator.
 
 Run with `python benchmarks/files.py`. Each load runs in a new process, after its imports, on a
 file in the system's cache. Times are the best of the repeats; the peak is the rise in resident
-memory. Both files are version 7.3, and are written to a temporary folder.
+memory. Both files are version 7.3, and are written to a temporary folder. The two ways to
+cross-validate take turns in this process, after a first run each.
 """
 
 import argparse
@@ -10,8 +11,10 @@ import multiprocessing
 import tempfile
 import threading
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,7 @@ import psutil
 import pymatreader
 
 import ftmv.io.mat73  # noqa: F401  (imported ahead of the clock, as the peers are)
+from ftmv import ft_mv_crossvalidator, ft_mv_standardizer, ft_mv_svm, ft_timelockstatistics
 from ftmv.io import load, save
 
 CHANNELS, SAMPLES = 274, 600
@@ -117,6 +121,31 @@ def compare(peer: Callable[[Path], Any], path: Path, repeats: int) -> list[tuple
     return [(min(s for s, _ in runs[n::2]), max(b for _, b in runs[n::2])) for n in (0, 1)]
 
 
+def statistics_overhead(repeats: int) -> None:
+    """Print how much longer ft_timelockstatistics takes than the validator that it runs."""
+    # Column-major, as from a file.
+    X = np.random.default_rng(0).normal(size=(300, CHANNELS, 300)).T
+    Y = np.arange(300) % 2 + 1
+    label = [f"MEG{number:03}" for number in range(CHANNELS)]
+    for order, trial in (("from a file", X), ("in C order", np.ascontiguousarray(X))):
+        data = {"label": label, "time": np.arange(300) / 300, "trial": trial}
+        runs = [
+            partial(ft_timelockstatistics, {"method": "crossvalidate", "design": Y}, data),
+            partial(bare_validator, trial, Y),
+        ]
+        seconds = [timeit.timeit(run, number=1) for run in runs * (repeats + 1)][2:]
+        ours, bare = min(seconds[::2]), min(seconds[1::2])
+        print(f"Cross-validation, 300 x {CHANNELS} x 300 {order}")
+        print(
+            f"  time  ft_timelockstatistics {ours:.3f} s, crossvalidator {bare:.3f} s: "
+            f"{ours / bare - 1:+.0%} (aim: +20%)"
+        )
+
+
+def bare_validator(X: np.ndarray, Y: np.ndarray) -> float:
+    return ft_mv_crossvalidator(mva=[ft_mv_standardizer(), ft_mv_svm()]).train(X, Y).performance()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gigabytes", type=float, default=1.0, help="size of the timelock data")
@@ -124,8 +153,12 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=2000, help="trials in the raw data")
     parser.add_argument("--depth", type=int, default=12, help="length of its cfg.previous chain")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-files", action="store_true", help="time only the cross-validation")
     options = parser.parse_args()
 
+    statistics_overhead(options.repeats)
+    if options.no_files:
+        return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "data.mat"
         nbytes = write_timelock(path, options.gigabytes, options.compressed)

@@ -1,4 +1,4 @@
-"""The maps in a `stat`: the module's `model1`, `model2`, ... and today's `model`, a struct a fold."""
+"""The maps in a `stat`: the means `model1`, `model2`, ... and `model`, a struct a fold."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.analysis import ft_mv_analysis, steps_of
+from ftmv.base.memory import require_memory
 from ftmv.base.method import ft_mv_method
 from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.noutput import ft_mv_noutput
@@ -17,6 +18,8 @@ from ftmv.validation.mean_model import MeanModel
 
 def model_fields(folds: list[ft_mv_method], features: Features) -> Struct:
     """Return the maps of each fold's trained pipeline, and their means."""
+    advice = "Use fewer folds, or select fewer features."
+    require_memory(8 * len(folds) * features.kept.size, "A map for each fold", advice)
     probes = make_probes(features.X)
     means: dict[str, MeanModel] = {}
     structs: dict[str, list[Struct]] = {}
@@ -33,8 +36,7 @@ def model_fields(folds: list[ft_mv_method], features: Features) -> Struct:
         entries, descriptions = mean.result()
         for number, inner_suffix, entry in _numbered(entries):
             fields[f"model{number}{suffix}{inner_suffix}"] = _shaped(entry, features)
-        texts = [text for text in descriptions if isinstance(text, str)]
-        fields.update({f"desc{number}": text for number, text in enumerate(texts, 1)})
+        fields.update({f"desc{n}{inner}": text for n, inner, text in _numbered(descriptions)})
     by_column = [struct for column in structs.values() for struct in column]
     fields.model = Cell(by_column, (len(folds), len(structs)))
     return fields
@@ -44,7 +46,7 @@ def _steps(method: ft_mv_method) -> list[ft_mv_method]:
     """Return a pipeline's steps, with those of a search's best pipeline in the search's place."""
     steps = []
     for step in steps_of(method):
-        inner = vars(step).get("mva")
+        inner: Any = vars(step).get("mva")
         delegates = step._container and isinstance(inner, ft_mv_analysis) and inner._is_trained()
         steps += _steps(inner) if delegates else [step]
     return steps

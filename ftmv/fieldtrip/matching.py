@@ -42,7 +42,8 @@ def matching_features(description: Mapping[str, Any], data: Any) -> np.ndarray:
             f"The model was trained on '{description['axes']}' trials, but these are "
             f"'{'_'.join(one.axes)}'. Compute them as the training data was."
         )
-    points, cfg = description["points"], {"parameter": one.parameter}
+    points = description["points"]
+    cfg: dict[str, Any] = {"parameter": one.parameter}
     labels = texts(points["labels"]) or [] if "chan" in one.axes else []
     if absent := [label for label in labels if label not in one.labels]:
         raise InputError(

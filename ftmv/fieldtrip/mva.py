@@ -115,7 +115,7 @@ class _Parser:
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise LimitError(
-                f"The mva text nests more than {MAX_DEPTH} levels deep. Build the methods in Python."
+                f"The mva text nests more than {MAX_DEPTH} levels deep. Build it in Python."
             )
         bounds = [self.product()]
         while len(bounds) < 3 and self.take(":"):

@@ -5,6 +5,7 @@ plugins too, and a result is given only if it reproduces the pipeline's own scor
 """
 
 import warnings
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 from ftmv.base.errors import InputError
 from ftmv.base.method import ft_mv_method
 
-# A linear step without a fitting inverse is probed a feature at a time, in quadratic time.
+# Weights that a method does not show are probed a feature at a time, in quadratic time.
 MAX_PROBED_FEATURES = 5000
 _PROBES_AT_ONCE = 500
 
@@ -21,7 +22,7 @@ _PROBES_AT_ONCE = 500
 class Traced(NamedTuple):
     """A model whose entries have a row for each input feature, where they can.
 
-    `weights` is the entry that gives the scores, if the pipeline is linear.
+    `weights` gives the scores, if the pipeline is linear.
     """
 
     entries: list[Any]
@@ -47,7 +48,8 @@ def trace(steps: list[ft_mv_method], probes: np.ndarray) -> Traced:
     inputs = [probes]
     for step in earlier:
         inputs.append(_applied(step.test, inputs[-1]))
-    columns, mixing = np.arange(probes.shape[1]), []
+    columns = np.arange(probes.shape[1])
+    mixing: list[tuple[ft_mv_method, np.ndarray, np.ndarray]] = []
     for step, (before, after) in zip(earlier, pairwise(inputs), strict=True):
         if not mixing and step.featurewise and before.shape == after.shape:
             continue
@@ -68,13 +70,14 @@ def trace(steps: list[ft_mv_method], probes: np.ndarray) -> Traced:
         return spread(entry.ravel("F")) if fits else entry
 
     own, descriptions = last.model()
-    entries, weights = at_input(list(own)), None
-    if (found := _linear_entry(last, own, inputs[-1])) is not None:
-        place, weights = found
-        for step, before, after in reversed(mixing):
-            weights = None if weights is None else _weights_before(step, weights, before, after)
-        if weights is not None:
-            entries[place] = weights = spread(weights)
+    entries = at_input(list(own))
+    place, weights = _own_weights(last, own, inputs[-1])
+    for step, before, after in reversed(mixing):
+        weights = None if weights is None else _weights_before(step, weights, before, after)
+    if weights is not None:
+        weights = spread(weights[:, 0] if weights.shape[1] == 1 else weights)
+        if place is not None:
+            entries[place] = weights
     primal = vars(last).get("primal")
     if primal is not None:
         primal = weights if mixing or weights is not None else at_input(primal)
@@ -101,51 +104,39 @@ def _chosen_columns(step: ft_mv_method, before: np.ndarray, after: np.ndarray) -
     return chosen.astype(int) if np.array_equal(before[:, chosen.astype(int)], after) else None
 
 
-def _linear_entry(
+def _own_weights(
     method: ft_mv_method, entries: list[Any], trials: np.ndarray
-) -> tuple[int, np.ndarray] | None:
-    """Return the entry, and its place, that gives the method's scores as a weighted sum."""
-    scores, nfeatures = _applied(method.decision, trials), trials.shape[1]
-    if method.kind == "classifier" and scores.shape[1] == 2:
-        scores = scores[:, 1:]
+) -> tuple[int | None, np.ndarray | None]:
+    """Return which entry holds a linear method's weights, and those as features by scores."""
+
+    def score(values: np.ndarray) -> np.ndarray:
+        decision = _applied(method.decision, values)
+        is_pair = method.kind == "classifier" and decision.shape[1] == 2
+        return decision[:, 1:] if is_pair else decision
+
+    scores, nfeatures = score(trials), trials.shape[1]
     for place, entry in enumerate(entries):
         if _is_numeric(entry) and entry.size == nfeatures * scores.shape[1]:
             weights = entry.reshape(nfeatures, -1, order="F")
-            if _vary_together(trials, weights, scores):
-                return place, weights[:, 0] if scores.shape[1] == 1 else weights
-    return None
-
-
-def _vary_together(trials: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> bool:
-    """Tell whether the scores are trials @ weights, but for an offset and a positive factor."""
-    with np.errstate(all="ignore"):
-        changes = (trials[1:] - trials[0]) @ weights, scores[1:] - scores[0]
-        first, second = (change / np.linalg.norm(change) for change in changes)
-        return bool(np.allclose(first, second, rtol=0, atol=1e-6))
+            if _is_multiple(_changes(trials) @ weights, _changes(scores)):
+                return place, weights
+    return None, None if entries else _by_probing(score, trials, method.name())
 
 
 def _weights_before(
     step: ft_mv_method, weights: np.ndarray, before: np.ndarray, after: np.ndarray
 ) -> np.ndarray | None:
     """Return the weights on a step's input that equal `weights` on its output, if it is linear."""
-    scores = after @ weights
-    halfway = _applied(step.test, (before + before[0]) / 2)
-    if not _vary_together(halfway, weights, scores):
-        return None
-    for find in (_by_inverse, _by_probing):
-        found = find(step, weights.reshape(len(weights), -1), before)
-        if found is not None:
-            found = found.reshape(-1, *weights.shape[1:])
-            if _vary_together(before, found, scores):
-                # The inverse may be right only up to a factor.
-                changes = scores[1:] - scores[0], (before[1:] - before[0]) @ found
-                return found * (np.linalg.norm(changes[0]) / np.linalg.norm(changes[1]))
-    return None
+    wanted = _changes(after) @ weights
+    found = _by_inverse(step, weights, before)
+    if found is not None and _is_multiple(got := _changes(before) @ found, wanted):
+        return found * (np.linalg.norm(wanted) / np.linalg.norm(got))
+    return _by_probing(lambda values: _applied(step.test, values) @ weights, before, step.name())
 
 
 def _by_inverse(step: Any, weights: np.ndarray, trials: np.ndarray) -> np.ndarray | None:
-    """The inverse of a rotation, such as PCA, is its transpose."""
-    if not hasattr(step, "invert"):
+    """Return the weights up to a factor if the step is a rotation, as PCA is."""
+    if not hasattr(step, "invert") or not weights.any():
         return None
     # At the data's own size, so that adding the mean back rounds nothing away.
     outputs = weights.T * (np.abs(trials).max() / np.abs(weights).max())
@@ -153,22 +144,39 @@ def _by_inverse(step: Any, weights: np.ndarray, trials: np.ndarray) -> np.ndarra
         inverted = step.invert(np.vstack([0 * outputs[0], outputs]))
     except InputError:
         return None
-    inverted = inverted.reshape(len(inverted), -1, order="F")
-    return (inverted[1:] - inverted[0]).T
+    return _changes(inverted.reshape(len(inverted), -1, order="F")).T
 
 
-def _by_probing(step: ft_mv_method, weights: np.ndarray, trials: np.ndarray) -> np.ndarray | None:
-    nfeatures = trials.shape[1]
+def _by_probing(
+    score: Callable[[np.ndarray], np.ndarray], trials: np.ndarray, name: str
+) -> np.ndarray | None:
+    """Return the weights of a function that is linear, by nudging each feature in turn."""
+    nfeatures, scores = trials.shape[1], score(trials)
+    if not _is_multiple(_changes(score((trials + trials[0]) / 2)), _changes(scores)):
+        return None
     if nfeatures > MAX_PROBED_FEATURES:
         warnings.warn(
-            f"The weights are not carried back through {step.name()}, which has more than "
-            f"{MAX_PROBED_FEATURES} features. Select fewer to get them in the data's shape.",
+            f"There are no weights for {name}, which gets more than {MAX_PROBED_FEATURES} "
+            "features. Select fewer, or put ft_mv_pca before it.",
             stacklevel=2,
         )
         return None
     size, blocks = np.abs(trials).max(), []
     for start in range(0, nfeatures, _PROBES_AT_ONCE):
         nudges = np.eye(min(_PROBES_AT_ONCE, nfeatures - start), nfeatures, start)
-        outputs = _applied(step.test, np.vstack([trials[0], trials[0] + size * nudges]))
-        blocks.append((outputs[1:] - outputs[0]) @ weights / size)
-    return np.concatenate(blocks)
+        blocks.append(_changes(score(np.vstack([trials[0], trials[0] + size * nudges]))) / size)
+    weights = np.concatenate(blocks)
+    return weights if _is_multiple(_changes(trials) @ weights, _changes(scores)) else None
+
+
+def _changes(rows: np.ndarray) -> np.ndarray:
+    # A class that a fold never saw has the score -inf.
+    with np.errstate(invalid="ignore"):
+        return rows[1:] - rows[0]
+
+
+def _is_multiple(first: np.ndarray, second: np.ndarray) -> bool:
+    """Tell whether one array is the other times a positive factor."""
+    with np.errstate(all="ignore"):
+        directions = first / np.linalg.norm(first), second / np.linalg.norm(second)
+        return bool(np.allclose(*directions, rtol=0, atol=1e-6))

@@ -42,3 +42,12 @@ def tapers(counts):
 
 def alternating(trials=6):
     return [1, 2] * (trials // 2)
+
+
+def with_effect(data, field="trial", place=(1, 3), size=4.0):
+    """Add an effect to every second trial at one place, and record the classes in trialinfo."""
+    values = data[field].copy()
+    values[1::2, *place] += size
+    count = len(values)
+    trialinfo = np.column_stack([alternating(count), np.arange(count) * 4 // count + 1])
+    return {**data, field: values, "trialinfo": trialinfo}

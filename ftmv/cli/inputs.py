@@ -1,0 +1,127 @@
+"""From file names and options to data and a cfg."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.errors import InputError
+from ftmv.cli.tables import read_column
+from ftmv.fieldtrip.options import listing
+from ftmv.io.files import load_stored, writable_target
+from ftmv.io.structures import data_kind, is_numeric
+from ftmv.io.values import Struct, as_matrix
+
+_IN_FILE = re.compile(r"(?P<path>.+\.(?P<suffix>csv|tsv|mat))(?::(?P<part>.*))?", re.IGNORECASE)
+_PASSED_ON = ["mva", "parameter", "latency", "frequency", "metric", "sigtest", "resample"]
+_PASSED_ON += ["avgoverchan", "avgoverfreq", "avgovertime", "randomseed"]
+
+
+class DataFiles:
+    """The FieldTrip structures in some files, in order, and the variables beside them."""
+
+    def __init__(self, paths: Iterable[str], variable: str | None) -> None:
+        self.files = [(path, load_stored(path, *parted(variable))) for path in paths]
+        self.structures: list[Any] = []
+        self.arrays: list[np.ndarray] = []
+        for path, variables in self.files:
+            for name in parted(variable) or [_data_variable(path, variables)]:
+                value = variables[name]
+                if is_numeric(value):
+                    self.arrays.append(as_matrix(value))
+                    value = _as_structure(self.arrays[-1])
+                self.structures += value if isinstance(value, list) else [value]
+
+    def column(self, source: str) -> Any:
+        """Return what --design or --groups names, in a form that a cfg takes."""
+        if source.partition(":")[0] == "trialinfo":
+            return source
+        if match := _IN_FILE.fullmatch(source):
+            path, part = match["path"], match["part"] or ""
+            if match["suffix"].lower() != "mat":
+                return read_column(Path(path).expanduser(), part)
+            variables = load_stored(path, *parted(part))
+            return variables[only_variable(path, variables, "variable")]
+        parts = [load_stored(path, source)[source] for path, _ in self.files]
+        if len(parts) == 1:
+            return parts[0]
+        columns = [np.asarray(part, object).squeeze() for part in parts]
+        if any(column.ndim > 1 for column in columns):
+            raise InputError(f"With several files, {source} must be a vector in each of them.")
+        return np.hstack(columns)
+
+
+def analysis_cfg(options: Namespace, data: DataFiles) -> dict[str, Any]:
+    """Return the cfg that the options of `crossvalidate` or `train` stand for."""
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    cfg = {"method": "crossvalidate", **{name: given[name] for name in _PASSED_ON if name in given}}
+    if len(data.structures) == len(data.arrays) == 1 and "Y" in data.files[0][1]:
+        given.setdefault("design", "Y")
+    cfg |= {name: data.column(given[name]) for name in ("design", "groups") if name in given}
+    cfg |= {name: parted(given[name]) for name in ("channel", "statistic") if name in given}
+    if len(data.structures) == 1 and "design" not in cfg:
+        raise InputError("Name the labels, as in --design trialinfo:1, or give a file a condition.")
+    return cfg
+
+
+def check_output(path: str | None, options: Namespace) -> None:
+    """Refuse, before any work, a file that cannot be written or that the command reads."""
+    if path is None:
+        return
+    target, given = writable_target(path), vars(options)
+    columns = [_IN_FILE.fullmatch(given.get(name) or "") for name in ("design", "groups")]
+    sources = [*options.files, given.get("cfg"), *(match["path"] for match in columns if match)]
+    if any(source and Path(source).expanduser().resolve() == target for source in sources):
+        raise InputError(f"The result would overwrite the input {path}. Choose another name.")
+
+
+def only_variable(path: str, candidates: Iterable[str], what: str, advice: str = "") -> str:
+    """Return the one name that a file offers for something."""
+    names = list(candidates)
+    if len(names) != 1:
+        found = f"{len(names)} ({listing(names)})" if names else "none"
+        advice = advice or "See what it holds with ftmv info."
+        raise InputError(f"Expected one {what} in {path}, but it has {found}. {advice}")
+    return names[0]
+
+
+def parted(text: str | None) -> list[str]:
+    """Return the items between commas."""
+    return [item.strip() for item in (text or "").split(",") if item.strip()]
+
+
+def tell(message: str) -> None:
+    """Report progress, apart from the results."""
+    print(message, file=sys.stderr)
+
+
+def _data_variable(path: str, variables: Struct) -> str:
+    names = [name for name, value in variables.items() if _is_data(value)]
+    if not names and "X" in variables:
+        return "X"
+    advice = "Name the data with --variable; ftmv info lists the variables."
+    return only_variable(path, names, "FieldTrip structure, or an array X,", advice)
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(map(_is_data, value))
+    return isinstance(value, Mapping) and data_kind(value) not in (None, "layout")
+
+
+def _as_structure(X: np.ndarray) -> Struct:
+    """Return trials by features as data whose channels, frequencies and times are numbered."""
+    if X.ndim > 4:
+        X = X.reshape(len(X), -1, order="F")
+    X = X[..., None] if X.ndim == 2 else X
+    numbers = [np.arange(1.0, length + 1) for length in X.shape[1:]]
+    label = [f"{number:.0f}" for number in numbers[0]]
+    if X.ndim == 3:
+        return Struct(label=label, time=numbers[1], trial=X, dimord="rpt_chan_time")
+    return Struct(
+        label=label, freq=numbers[1], time=numbers[2], powspctrm=X, dimord="rpt_chan_freq_time"
+    )

@@ -1,0 +1,205 @@
+"""The commands, against the objects."""
+
+import csv
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ftmv import ft_mv_crossvalidator, ft_mv_naive, ft_mv_standardizer, ft_mv_svm, methods
+from ftmv.base.analysis import ft_mv_analysis
+from ftmv.io import Cell, load, save
+from ftmv.io.files import load_stored
+from tests.fieldtrip.made import LABELS, freq, noise, timelock, with_effect
+
+DATA = with_effect(timelock(40), size=2.0)
+X, Y, RUNS = DATA["trial"], *DATA["trialinfo"].T
+MVA = [ft_mv_standardizer(), ft_mv_svm()]
+
+
+@pytest.fixture(autouse=True)
+def files(ftmv):
+    save("data.mat", data=DATA, labels=Y)
+    for name, k in (("left", 0), ("rïght one", 1)):
+        save(f"{name}.mat", data={**DATA, "trial": X[k::2]}, run=RUNS[k::2])
+    rows = (f"{['face', 'house'][y - 1]},{run}\n" for y, run in zip(Y, RUNS, strict=True))
+    Path("trials.csv").write_text("picture,run\n" + "".join(rows))
+
+
+def auc(X=X, Y=Y, groups=None, **options):
+    return ft_mv_crossvalidator(mva=MVA, **options).train(X, Y, groups).performance("auc")
+
+
+@pytest.mark.parametrize(
+    "design", ["trialinfo:1", "labels", "data.mat:labels", "trials.csv:picture"]
+)
+def test_sources_of_design_and_groups(ftmv, design):
+    found = ftmv.json(
+        f"crossvalidate data.mat --design {design} --groups trials.csv:2 --metric auc"
+    )
+    assert (found["performance"], found["folds"]) == (auc(groups=RUNS), 4)
+
+
+def test_each_file_is_a_condition(ftmv):
+    found = ftmv.json("crossvalidate left.mat 'rïght one.mat' --groups run --metric auc")
+    order = np.argsort(Y, kind="stable")
+    assert found["performance"] == auc(X[order], Y[order], RUNS[order])
+
+
+def test_options_reach_the_analysis_and_only_results_reach_stdout(ftmv):
+    mva = """--mva "{ft_mv_standardizer('verbose', true) ft_mv_svm}" --metric auc --seed 3"""
+    selection = "--channel all,-Oz --latency -0.1 0.2 --statistic confusion --nfolds 4"
+    printed = ftmv(f"crossvalidate data.mat --design labels {mva} {selection} --out stat.mat")
+    expected = auc(X[:, :3, :4], nfolds=4, init=3)
+    names = [line.split()[0] for line in printed.out.splitlines()]
+    assert names == ["analysis", "folds", "classes", "auc", "p-value", "confusion"]
+    assert f"{expected:.4g}" in printed.out and "training ft_mv_standardizer" in printed.err
+    stat = load("stat.mat").stat
+    assert (stat.performance, stat.model1.shape) == (expected, (3, 4))
+
+
+def test_plain_arrays(ftmv):
+    for trials in (X, X[:, :, 3], X.reshape(40, 2, 2, 5), X.reshape(40, 2, 2, 1, 5)):
+        save("plain.mat", X=trials, Y=Y)
+        assert ftmv.json("crossvalidate plain.mat --metric auc")["performance"] == auc(trials)
+
+
+def test_json_has_no_nan(ftmv):
+    assert ftmv.json("crossvalidate data.mat --design labels --mva ft_mv_rls")["pvalue"] is None
+
+
+def test_statistics_runs_a_saved_cfg(ftmv):
+    save("cfg.mat", cfg={"method": "crossvalidate", "design": Y, "mva": MVA, "metric": "auc"})
+    ftmv("statistics cfg.mat data.mat --out stat.mat")
+    assert load("stat.mat").stat.performance == auc()
+
+
+@pytest.mark.parametrize(
+    ("options", "features"),
+    [
+        ("--channel Cz,Pz,Oz --latency 0 0.2", lambda x: x[:, 1:, 1:4]),
+        ("--channel Fz,Cz --avgoverchan", lambda x: x[:, :2].mean(1)),
+        ("--latency 0.1 0.3 --avgovertime", lambda x: x[:, :, 2:].mean(2)),
+    ],
+)
+def test_predict_finds_the_trained_features_by_label_and_time(ftmv, options, features):
+    ftmv(f"train data.mat --design trials.csv:picture {options} --out model.mat")
+    U = noise(7, 5, 6, seed=5)
+    time = [*DATA["time"], 0.4]
+    save("new.mat", new={"label": ["EOG", *LABELS[::-1]], "time": time, "trial": U})
+    model = ft_mv_analysis(MVA).train(features(X), np.array(["face", "house"])[Y - 1])
+    U = features(U[:, :0:-1, :5])
+    rows = list(csv.DictReader(ftmv("predict model.mat new.mat").out.splitlines()))
+    assert [row["prediction"] for row in rows] == model.predict(U).tolist()
+    found = [float(row["decision_house"]) for row in rows]
+    np.testing.assert_allclose(found, model.decision(U)[:, 1])
+
+
+def test_predict_leaves_out_what_training_did(ftmv):
+    tfr = with_effect(freq(40), "powspctrm", (1, 1, 1), 9.0)
+    tfr["powspctrm"][:, :, 0, 0] = np.nan
+    source = {"pos": noise(4, 3), "inside": [2, 3], "pow": X[:, :, 3].T + 9 * (Y - 1)}
+    for data in (tfr, {**source, "powdimord": "pos_rpt"}):
+        save("in.mat", data=data, labels=np.where(np.arange(40) < 3, np.nan, Y))
+        assert "left out 3 trials" in ftmv("train in.mat --design labels --out model.mat").err
+        assert ftmv.json("predict model.mat in.mat")["prediction"] == Y.tolist()
+
+
+def test_predict_takes_a_model_from_python_and_keeps_labels_as_text(ftmv):
+    model = ft_mv_naive().train(X, np.array(["=1+1", "b,c"])[Y - 1])
+    save("model.mat", clf=model)
+    printed = ftmv("predict model.mat data.mat")
+    assert "in the file's order" in printed.err
+    assert {row[1] for row in csv.reader(printed.out.splitlines()[1:])} == {"'=1+1", "b,c"}
+    assert ftmv.json("predict model.mat data.mat")["prediction"] == model.predict(X).tolist()
+
+
+def test_predict_with_groups(ftmv):
+    mva = """--mva "{ft_mv_standardizer('within', 'groups') ft_mv_svm}" --groups trialinfo:2"""
+    ftmv(f"train data.mat --design labels {mva} --out model.mat")
+    found = ftmv.json("predict model.mat data.mat --groups trials.csv:run")
+    np.testing.assert_allclose(found["decision"], load("model.mat").model.decision(X, RUNS))
+
+
+def test_info_and_methods(ftmv):
+    save("model.mat", model=ft_mv_svm(C=2))
+    save("newer.mat", model={**load_stored("model.mat").model, "ftmv_model": 9})
+    assert ftmv.json("info model.mat")["model"]["method"] == "ft_mv_svm(C=2.0)"
+    assert "has format 9" in ftmv("info newer.mat").out
+    facts = ftmv.json("info data.mat")["data"]
+    assert facts["trial"] == "40 x 4 x 5 float64, rpt_chan_time"
+    assert facts["trialinfo:1"] == "1 (20x), 2 (20x)"
+    assert [each["name"] for each in ftmv.json("methods")] == methods()
+
+
+def test_info_describes_every_real_file(ftmv, shared):
+    for path in (shared / "data" / "fieldtrip").glob("*.mat"):
+        assert list(ftmv.json(f"info '{path}'")) == list(load(path))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("info nowhere.mat", "no file nowhere.mat"),
+        ("info trials.csv", "not a MAT file"),
+        ("crossvalidate data.mat", "--design trialinfo:1"),
+        (
+            "crossvalidate data.mat --design lables",
+            "variable of data.mat: 'lables'. Did you mean 'labels'",
+        ),
+        ("crossvalidate data.mat --design left.mat:run", "20 values, but there are 40"),
+        ("crossvalidate data.mat --design trials.csv:pictur", "Did you mean 'picture'"),
+        ("crossvalidate data.mat --design labels --mva '{ft_mv_svm'", "ends at character"),
+        ("crossvalidate data.mat --design labels --nfolds many", "nfolds 'many'"),
+        ("crossvalidate data.mat --design labels --latency 4 5", "selects nothing"),
+        ("crossvalidate data.mat --design trialinfo:2", "two classes apart.*on fold 1"),
+        ("crossvalidate data.mat --design labels --out ./data.mat", "overwrite the input"),
+        ("crossvalidate data.mat --design labels --out nowhere/stat.mat", "no folder"),
+        ("crossvalidate odd.mat --design labels", r"has 4 \(.*--variable"),
+        ("crossvalidate odd.mat --variable average,average", "keeptrials"),
+        ("crossvalidate odd.mat --variable both", "time axes of the inputs differ"),
+        ("statistics odd.mat data.mat", "one cfg"),
+        ("predict data.mat data.mat", "one model.*ftmv train"),
+        ("predict model.mat odd.mat --variable later", "time axes differ"),
+        ("predict model.mat odd.mat --variable renamed", "needs the channels Oz"),
+    ],
+)
+def test_an_error_is_one_line(ftmv, line, message):
+    later = {**DATA, "time": DATA["time"] + 0.03}
+    average = {"label": LABELS, "time": DATA["time"], "avg": X[0]}
+    renamed = {**DATA, "label": [*LABELS[:3], "O1"]}
+    save("odd.mat", later=later, average=average, renamed=renamed, both=Cell([DATA, later]))
+    ftmv("train data.mat --design labels --out model.mat")
+    assert re.match(f"ftmv: .*{message}", ftmv.error(line))
+
+
+def test_a_wrong_option_is_one_line_too(ftmv):
+    assert "--help" in ftmv.error("crossvalidate data.mat --fold 3", status=2)
+
+
+def test_listing_methods_imports_none_of_them():
+    check = "import sys; from ftmv.cli import main; main(['methods']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
+    assert not {"numba", "pandas", "ftmv.predictors.svm", "ftmv.fieldtrip"} & set(loaded)
+
+
+def test_labels_are_printed_in_any_locale():
+    save("cz.mat", data={**DATA, "label": ["左", *LABELS[1:]]})
+    command = [sys.executable, "-m", "ftmv", "info", "cz.mat"]
+    printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert "左" in printed.decode()
+
+
+def test_the_examples_of_the_manual_run():
+    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, {})
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path}
+    subprocess.run(["sh", "-e"], input=script, text=True, env=environment, check=True)
+    assert len(Path("predictions.csv").read_text().splitlines()) == 41

@@ -1,0 +1,110 @@
+"""The maps of a `stat`: where they peak, and that weights reproduce the pipeline's scores."""
+
+import numpy as np
+import pytest
+
+from ftmv import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
+from ftmv.base.errors import InputError
+from ftmv.fieldtrip import weights
+from ftmv.io import StructArray, load, save
+from tests.fieldtrip.made import alternating, freq, noise, timelock, with_effect
+from tests.io.support import octave
+
+CFG = {"method": "crossvalidate", "design": alternating(40), "nfolds": 3, "compact": False}
+DATA = with_effect(timelock(40))
+X = DATA["trial"]
+
+
+def run(mva, data=DATA, **cfg):
+    return ft_timelockstatistics({**CFG, "mva": mva, **cfg}, data)
+
+
+def peak(values):
+    return np.unravel_index(np.nanargmax(abs(values)), values.shape)
+
+
+def test_a_planted_effect_peaks_in_model1_and_nan_edges_stay(tmp_path):
+    data = with_effect(freq(40), "powspctrm", place=(2, 1, 3))
+    data["powspctrm"][:, :, 0, [0, -1]] = np.nan
+    data["label"][2] = "左 µ"
+    stat = ft_freqstatistics({**CFG, "compact": True}, data)
+    assert peak(stat.model1) == (2, 1, 3) and stat.pvalue < 0.05
+    np.testing.assert_array_equal(np.isnan(stat.model1), np.isnan(data["powspctrm"][0]))
+    save(tmp_path / "stat.mat", stat=stat)
+    script = """load stat.mat; [~, i] = max(stat.model1(:));
+        [c, f, t] = ind2sub(size(stat.model1), i);
+        printf('%s %g %g %s\\n', stat.label{c}, stat.freq(f), stat.time(t), stat.dimord);
+        disp(mat2str([size(stat.model) size(stat.model{2}.weights) isempty(stat.trial)]));
+        disp(class(stat.statistic.accuracy)); disp(stat.cv.name)"""
+    lines = ["左 µ 8 0.3 chan_freq_time", "[3 1 4 3 5 1]", "double", "ft_mv_crossvalidator"]
+    assert octave(script, tmp_path) == lines
+    data["powspctrm"][4, 1, 2, 2] = np.nan
+    with pytest.raises(InputError, match="Trial 5 .* channel Cz, frequency 12 Hz, time 0.2 s"):
+        ft_freqstatistics(CFG, data)
+
+
+def test_every_form_of_source_gives_one_stat(tmp_path):
+    inside = np.array([False, True, True, False, True, True])
+    power = np.where(inside, with_effect({"x": noise(40, 6)}, "x", place=(4,))["x"], np.nan)
+    new = {"pos": noise(6, 3), "inside": inside, "pow": power.T, "powdimord": "pos_rpt"}
+    old = {"pos": new["pos"], "inside": [2, 3, 5, 6], "outside": [1, 4]}
+    old["trial"] = StructArray([{"pow": row} for row in power])
+    first, second = (ft_sourcestatistics(CFG, source) for source in (new, old))
+    assert first.performance == second.performance and peak(first.model1) == (4,)
+    np.testing.assert_array_equal(first.model1, second.model1)
+    np.testing.assert_array_equal(np.isnan(first.model1), ~inside)
+    save(tmp_path / "stat.mat", stat=first)
+    saved = load(tmp_path / "stat.mat").stat
+    assert type(saved.model1) is type(saved.model[0].weights) is type(saved.inside)
+
+
+@pytest.mark.parametrize(
+    "mva",
+    [
+        "ft_mv_lda",
+        "ft_mv_rfda",
+        "{ft_mv_pca('proportion', 5) ft_mv_svm}",
+        "{ft_mv_pca ft_mv_standardizer ft_mv_klr}",
+        "{ft_mv_whitener ft_mv_svm}",
+        "{ft_mv_selector('subset', [14 2 9]) ft_mv_filterer('maxfeatures', 2) ft_mv_svm}",
+        "ft_mv_gridsearch(mva={ft_mv_pca ft_mv_svm}, vars='proportion', vals=[3 6])",
+        "{ft_mv_pca('proportion', 5) ft_mv_ridge}",
+    ],
+)
+def test_weights_give_each_folds_scores_from_the_data(mva):
+    stat = run(mva)
+    for fold, trained in zip(stat.model, stat.cv.mva, strict=True):
+        scores = trained.decision(X).reshape(40, -1)[:, -1]
+        np.testing.assert_allclose(np.ptp(scores - (X * fold.weights).sum((1, 2))), 0, atol=1e-8)
+    if "model1" in stat:
+        np.testing.assert_allclose(stat.model1, np.mean([fold.weights for fold in stat.model], 0))
+
+
+@pytest.mark.parametrize(
+    "mva", ["ft_mv_naive", "ft_mv_svm('kernel', 'rbf')", "{ft_mv_csp ft_mv_lda}"]
+)
+def test_a_pipeline_that_is_not_linear_has_no_weights(mva):
+    assert not any("weights" in fold for fold in run(mva).model)
+
+
+def test_maps_after_a_selector_are_zero_for_dropped_features():
+    stat = run("{ft_mv_filterer('maxfeatures', 1) ft_mv_naive}", compact=True)
+    assert np.argwhere(stat.model1).tolist() == [[1, 3]]
+
+
+def test_several_outputs_and_several_class_pairs():
+    targets = np.stack([X[:, 0, 1], X[:, 3, 4]])
+    stat = run("ft_mv_rls", design=targets)
+    assert [peak(stat.model[0].weights[..., k]) for k in (0, 1)] == [(0, 1), (3, 4)]
+    stat = run("ft_mv_svm", design=targets > 0)
+    assert [peak(stat.model1_1), peak(stat.model1_2)] == [(0, 1), (3, 4)]
+    assert stat.statistic.binomial.shape == (2,)
+    stat = run("ft_mv_one_against_one('mva', ft_mv_svm)", design=np.arange(40) % 4)
+    assert stat.model1_6.shape == (4, 5) and "primal" in stat.desc1_6
+
+
+def test_weights_that_would_take_too_long_are_said_to_be_missing(monkeypatch):
+    monkeypatch.setattr(weights, "MAX_PROBED_FEATURES", 10)
+    with pytest.warns(UserWarning, match="no weights for ft_mv_whitener"):
+        assert "weights" not in run("{ft_mv_whitener ft_mv_svm}").model[0]
+    assert run("{ft_mv_pca ft_mv_svm}").model[0].weights.shape == (4, 5)
