@@ -13,22 +13,24 @@ import numpy as np
 
 from ftmv.base.errors import InputError
 from ftmv.base.method import ft_mv_method
+from ftmv.base.ndata import ft_mv_ndata
 
 # Weights that a method does not show are probed a feature at a time, in quadratic time.
 MAX_PROBED_FEATURES = 5000
 _PROBES_AT_ONCE = 500
 
+Shaper = Callable[[np.ndarray], np.ndarray]
+
 
 class Traced(NamedTuple):
-    """A model whose entries have a row for each input feature, where they can.
+    """A model, with those entries in the input's shape that belong to the input's features.
 
-    `weights` gives the scores, if the pipeline is linear.
+    `named` has the `weights` of a linear pipeline, and the `primal` of a kernel method.
     """
 
     entries: list[Any]
     descriptions: list[Any]
-    weights: np.ndarray | None
-    primal: np.ndarray | None
+    named: dict[str, np.ndarray]
 
 
 def make_probes(X: np.ndarray) -> np.ndarray:
@@ -38,13 +40,56 @@ def make_probes(X: np.ndarray) -> np.ndarray:
     return rng.dirichlet(np.ones(len(some)), 5) @ some.reshape(len(some), -1, order="F")
 
 
-def trace(steps: list[ft_mv_method], probes: np.ndarray) -> Traced:
-    """Return the last step's model at the input.
+def trace(steps: list[ft_mv_method], probes: np.ndarray, shaped: Shaper) -> Traced:
+    """Return the last step's model at the input. `shaped` gets a row for each input feature.
 
     Scaling each feature moves none, so weights stay in standardized units. Features that a
     selector dropped get 0. Through a step that mixes features, only linear weights go back.
     """
+    own, descriptions = steps[-1].model()
+    try:
+        columns, is_mixed, place, weights = _route(steps, own, probes)
+    except InputError as error:
+        # A method may need all datasets, or the real groups. Its scores are still worth having.
+        warnings.warn(f"The model is not put in the data's shape. {error}", stacklevel=2)
+        return Traced(list(own), descriptions, {})
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        full = np.zeros((probes.shape[1], *values.shape[1:]))
+        np.add.at(full, columns, values)
+        return shaped(full)
+
+    def fits(entry: Any) -> bool:
+        return not is_mixed and _is_numeric(entry) and entry.size == len(columns)
+
+    def at_input(entry: Any) -> Any:
+        if isinstance(entry, list):
+            return [at_input(each) for each in entry]
+        return spread(entry.ravel("F")) if fits(entry) else entry
+
+    named = {}
+    if weights is not None:
+        named["weights"] = spread(weights[:, 0] if weights.shape[1] == 1 else weights)
+    primal = vars(steps[-1]).get("primal")
+    if primal is not None and (named or fits(primal)):
+        named["primal"] = named["weights"] if named else at_input(primal)
+    entries = [
+        named["weights"] if number == place and weights is not None else at_input(entry)
+        for number, entry in enumerate(own)
+    ]
+    return Traced(entries, descriptions, named)
+
+
+def _route(
+    steps: list[ft_mv_method], entries: list[Any], probes: np.ndarray
+) -> tuple[np.ndarray, bool, int | None, np.ndarray | None]:
+    """Return the input columns that are used, and whether a step then mixes them.
+
+    Also which entry holds linear weights, and those weights on the columns.
+    """
     *earlier, last = steps
+    if any(isinstance(step, ft_mv_ndata) for step in steps):
+        raise InputError(f"{last.name()} joins several datasets.")
     inputs = [probes]
     for step in earlier:
         inputs.append(_applied(step.test, inputs[-1]))
@@ -57,31 +102,10 @@ def trace(steps: list[ft_mv_method], probes: np.ndarray) -> Traced:
             mixing.append((step, before, after))
         else:
             columns = columns[chosen]
-
-    def spread(values: np.ndarray) -> np.ndarray:
-        full = np.zeros((probes.shape[1], *values.shape[1:]))
-        np.add.at(full, columns, values)
-        return full
-
-    def at_input(entry: Any) -> Any:
-        if isinstance(entry, list):
-            return [at_input(each) for each in entry]
-        fits = not mixing and _is_numeric(entry) and entry.size == len(columns)
-        return spread(entry.ravel("F")) if fits else entry
-
-    own, descriptions = last.model()
-    entries = at_input(list(own))
-    place, weights = _own_weights(last, own, inputs[-1])
+    place, weights = _own_weights(last, entries, inputs[-1])
     for step, before, after in reversed(mixing):
         weights = None if weights is None else _weights_before(step, weights, before, after)
-    if weights is not None:
-        weights = spread(weights[:, 0] if weights.shape[1] == 1 else weights)
-        if place is not None:
-            entries[place] = weights
-    primal = vars(last).get("primal")
-    if primal is not None:
-        primal = weights if mixing or weights is not None else at_input(primal)
-    return Traced(entries, descriptions, weights, primal)
+    return columns, bool(mixing), place, weights
 
 
 def _applied(function: Any, trials: np.ndarray) -> np.ndarray:

@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from ftmv import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
+from ftmv import (
+    ft_freqstatistics,
+    ft_mv_ensemble,
+    ft_mv_naive,
+    ft_mv_preprocessor,
+    ft_mv_svm,
+    ft_mv_whitener,
+    ft_sourcestatistics,
+    ft_timelockstatistics,
+)
 from ftmv.base.errors import InputError
 from ftmv.fieldtrip import weights
 from ftmv.io import StructArray, load, save
@@ -90,6 +99,29 @@ def test_a_pipeline_that_is_not_linear_has_no_weights(mva):
 def test_maps_after_a_selector_are_zero_for_dropped_features():
     stat = run("{ft_mv_filterer('maxfeatures', 1) ft_mv_naive}", compact=True)
     assert np.argwhere(stat.model1).tolist() == [[1, 3]]
+
+
+def test_a_map_of_components_is_not_passed_off_as_one_of_channels():
+    assert run("{ft_mv_pca('proportion', 20) ft_mv_naive}").model1.shape == (20,)
+
+
+def test_each_member_of_an_ensemble_has_its_own_maps():
+    members = [ft_mv_naive, [ft_mv_whitener, ft_mv_svm]]
+    stat = run(ft_mv_ensemble(mva=members, combfun=sum))
+    np.testing.assert_array_equal(stat.model1_2, run(members[1]).model1)
+    assert "Bhattacharyya" in stat.desc2_1 and stat.model.shape == (3, 2)
+
+
+def test_scores_survive_a_step_that_cannot_be_probed():
+    class needs_known_groups(ft_mv_preprocessor):
+        def _test(self, X, groups):
+            if groups.min() < 10:
+                raise InputError("Unknown group.")
+            return X
+
+    with pytest.warns(UserWarning, match="not put in the data's shape. Unknown group"):
+        stat = run([needs_known_groups, ft_mv_svm], groups=10 + np.arange(40) // 10)
+    assert stat.model1.shape == (20,) and stat.performance > 0.8
 
 
 def test_several_outputs_and_several_class_pairs():
