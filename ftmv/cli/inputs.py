@@ -14,7 +14,7 @@ from ftmv.cli.tables import read_column
 from ftmv.fieldtrip.options import listing
 from ftmv.io.files import load_stored, writable_target
 from ftmv.io.structures import data_kind, is_numeric
-from ftmv.io.values import Struct, as_matrix
+from ftmv.io.values import Struct, as_matrix, is_empty
 
 _IN_FILE = re.compile(r"(?P<path>.+\.(?P<suffix>csv|tsv|mat))(?::(?P<part>.*))?", re.IGNORECASE)
 _PASSED_ON = ["mva", "parameter", "latency", "frequency", "metric", "sigtest", "resample"]
@@ -38,6 +38,13 @@ class DataFiles:
 
     def column(self, source: str) -> Any:
         """Return what --design or --groups names, in a form that a cfg takes."""
+        values = self._read(source)
+        # To a cfg, an empty value would mean that there is no design, or that there are no groups.
+        if is_empty(values):
+            raise InputError(f"--design or --groups {source!r} is empty. Give a value a trial.")
+        return values
+
+    def _read(self, source: str) -> Any:
         if source.partition(":")[0] == "trialinfo":
             return source
         if match := _IN_FILE.fullmatch(source):

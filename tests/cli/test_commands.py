@@ -162,6 +162,7 @@ def test_info_describes_every_real_file(ftmv, shared):
         ("crossvalidate odd.mat --design labels", r"has 4 \(.*--variable"),
         ("crossvalidate odd.mat --variable average,average", "keeptrials"),
         ("crossvalidate odd.mat --variable both", "time axes of the inputs differ"),
+        ("crossvalidate data.mat --design labels --groups bare.csv", "'bare.csv' is empty"),
         ("statistics odd.mat data.mat", "one cfg"),
         ("predict data.mat data.mat", "one model.*ftmv train"),
         ("predict model.mat odd.mat --variable later", "time axes differ"),
@@ -173,6 +174,7 @@ def test_an_error_is_one_line(ftmv, line, message):
     average = {"label": LABELS, "time": DATA["time"], "avg": X[0]}
     renamed = {**DATA, "label": [*LABELS[:3], "O1"]}
     save("odd.mat", later=later, average=average, renamed=renamed, both=Cell([DATA, later]))
+    Path("bare.csv").write_text("run\n")
     ftmv("train data.mat --design labels --out model.mat")
     assert re.match(f"ftmv: .*{message}", ftmv.error(line))
 
