@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,3 +22,23 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def haxby(shared):
+    """One slice of haxby2001, detrended and z-scored by run: X, labels, runs and the mask."""
+    import nibabel
+    import pandas as pd
+    import scipy.signal
+    import scipy.stats
+
+    folder = shared / "data" / "haxby2001"
+    table = pd.read_csv(folder / "labels.tsv", sep="\t")
+    mask = nibabel.load(folder / "mask_slice.nii.gz").get_fdata() != 0
+    volumes = nibabel.load(folder / "bold_slice.nii.gz").get_fdata()
+    X = volumes.reshape(mask.size, -1, order="F")[mask.ravel("F")].T
+    X = np.vstack(
+        [scipy.stats.zscore(scipy.signal.detrend(run, axis=0)) for run in np.split(X, 12)]
+    )
+    kept = (table.label != "rest").to_numpy()
+    return X[kept], table.label.to_numpy(str)[kept], table.run.to_numpy()[kept], mask

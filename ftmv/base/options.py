@@ -7,7 +7,7 @@ import re
 import reprlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class _Learned:
         return None
 
 
-def learned(*, init: bool = False) -> Any:
+def learned(*, init: Literal[False] = False) -> Any:
     """Declare an attribute that only training sets. (`init` tells editors that it is no option.)"""
     return _Learned()
 
@@ -99,6 +99,9 @@ class Configurable:
             given.add(name)
             setattr(self, name, value)
 
+    def __copy__(self) -> Self:
+        return self._copy()
+
     def fresh(self) -> Self:
         """Return an untrained copy with the same options."""
         return self._copy(fresh=True)
@@ -126,7 +129,7 @@ class Configurable:
 
     def __getattr__(self, name: str) -> Any:
         # Python also comes here when a property raises AttributeError: let that one through.
-        declared = inspect.getattr_static(type(self), name, None)
+        declared = next((vars(cls)[name] for cls in type(self).__mro__ if name in vars(cls)), None)
         if hasattr(declared, "__get__"):
             return declared.__get__(self, type(self))  # type: ignore[union-attr]
         if name.startswith("__"):
@@ -193,7 +196,9 @@ class Configurable:
             value = vars(twin)[name]
             # Held objects are changed only through their own `train`, which copies them.
             held = value[0] if type(value) is list and value else value
-            if not isinstance(held, Configurable | _PLAIN):
+            if type(value) is np.ndarray:
+                vars(twin)[name] = value.copy()
+            elif not isinstance(held, _LEFT_SHARED):
                 vars(twin)[name] = copy.deepcopy(value)
         return twin
 
@@ -221,7 +226,7 @@ def named_values(
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxother = 200
-_PLAIN = int | float | str | None
+_LEFT_SHARED = (Configurable, int, float, str, tuple, type(None))
 _MUTABLE = (Configurable, list, dict, set, np.ndarray)
 
 

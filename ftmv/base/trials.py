@@ -1,14 +1,16 @@
 """Trials as a view of the user's array, so that folds share data and work."""
 
 import math
-import threading
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ftmv.base.blocks import Blocks
 from ftmv.base.errors import InputError
+from ftmv.base.memo import Memo
 from ftmv.base.memory import require_memory
+from ftmv.base.source import Source
 from ftmv.solvers import views
 from ftmv.solvers.jit import Array
 from ftmv.solvers.kernels import spread
@@ -31,76 +33,6 @@ class Moments(NamedTuple):
         return self.mean, deviation
 
 
-class _Memo:
-    """Results computed once, whichever thread asks first."""
-
-    def __init__(self) -> None:
-        self._results: dict[Hashable, Any] = {}
-        self._lock = threading.RLock()
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._results
-
-    def __call__(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        if key not in self._results:
-            with self._lock:
-                if key not in self._results:
-                    self._results[key] = compute()
-        return self._results[key]
-
-
-class _Source:
-    """An array of float32 or float64, trials first, that is never written to."""
-
-    def __init__(self, array: Array, name: str, private: bool) -> None:
-        self.array, self.name, self.private, self.memo = array, name, private, _Memo()
-
-    def matrix(self) -> Array:
-        return self.memo("matrix", self._flatten)
-
-    def _flatten(self) -> Array:
-        reversed_axes = self.array.transpose(0, *range(self.array.ndim - 1, 0, -1))
-        if not reversed_axes.flags.c_contiguous:
-            require_memory(self.array.nbytes, f"Flattening {self.name}", "Use fewer features.")
-        matrix = np.require(reversed_axes, requirements=["C", "A"]).reshape(len(self.array), -1)
-        matrix.flags.writeable = False
-        return matrix
-
-    def rows_with_nan(self) -> Array | None:
-        return self.memo("nan", self._find_nan)
-
-    def _find_nan(self) -> Array | None:
-        with np.errstate(all="ignore"):
-            flat = self.array.ravel("K")
-            # One pass in BLAS clears nearly all data.
-            if np.isfinite(flat @ flat):
-                return None
-        trial_axes = tuple(range(1, self.array.ndim))
-        too_large = np.fmax(
-            np.fmax.reduce(self.array, trial_axes), -np.fmin.reduce(self.array, trial_axes)
-        )
-        if (too_large.astype(float) > 1e150).any():
-            trial = int(np.nanargmax(too_large))
-            feature = int(np.nanargmax(abs(self.array[trial].ravel("F"))))
-            raise InputError(
-                f"{self.name} holds {self.array[trial].ravel('F')[feature]:g} at trial {trial + 1}, "
-                f"feature {feature + 1}. Remove that trial or feature, or replace the value."
-            )
-        found = np.isnan(self.array.max(trial_axes))
-        return found if found.any() else None
-
-    def snapshot(self) -> "_Source":
-        if self.private:
-            return self
-        return self.memo("snapshot", self._copy)
-
-    def _copy(self) -> "_Source":
-        matrix = self.matrix()
-        return _Source(
-            matrix.copy() if np.may_share_memory(matrix, self.array) else matrix, self.name, True
-        )
-
-
 class Trials:
     """Some rows of an array, each column shifted and scaled, worked out only when needed.
 
@@ -117,11 +49,12 @@ class Trials:
         self.groups: Array | None = None
         self.origin = self._rows = self._places = np.arange(len(array))
         self.in_fold = self.groups_lost = False
-        self._source = _Source(array, name, private)
+        self._source = Source(array, name, private)
         self._scaling: tuple[Array, Array] | None = None
         # The view that this one was taken from, which remembers results for all its rows.
         self._pool: Trials | None = None
-        self._memo = _Memo()
+        self._memo = Memo()
+        self._blocks: Blocks | None = None
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -158,11 +91,15 @@ class Trials:
             shift, gain = old_shift + shift / old_gain, old_gain * gain
         return self._detached(_scaling=(np.array(shift, float), np.array(gain, float)))
 
+    def in_blocks(self, testfolds: list[Array]) -> "Trials":
+        """Return the view, ready to share sums among the folds that test these rows."""
+        rows = [self._rows[each] for each in testfolds]
+        return self.but(_blocks=Blocks.of(self._source, self._rows, rows))
+
     def kept(self) -> "Trials":
         """Return a view that is safe to keep: later changes to the user's array miss it."""
-        source = self._source.snapshot()
-        shares_results = self.in_fold and "inner" in self._memo
-        return self.but(_source=source) if shares_results else self._detached(_source=source)
+        view = self if self.in_fold and "inner" in self._memo else self._detached()
+        return view.but(_source=self._source.snapshot(), _blocks=None)
 
     def replaced(self, array: Array, name: str = "X") -> "Trials":
         """Return other features of the same trials."""
@@ -218,6 +155,18 @@ class Trials:
 
     def moments(self, sets: Array | None = None, nsets: int = 1) -> Moments:
         """Return each feature's moments, without NaN. Trial i is in set `sets[i]`, or none if < 0."""
+        if (
+            sets is None
+            and self._blocks
+            and (whole := self._blocks.making_up(self._rows)) is not None
+        ):
+            shift, gain = self._parts()[2:]
+            mean, squares = self._blocks.moments(whole)
+            return Moments(
+                np.full((1, len(mean)), float(len(self))),
+                ((mean - shift) * gain)[None],
+                (squares * gain**2)[None],
+            )
         sets = np.zeros(len(self), np.intp) if sets is None else np.array(sets, np.intp)
         return Moments(*views.moments(*self._parts(), sets, nsets, self.has_nan()))
 
@@ -227,14 +176,33 @@ class Trials:
 
     def mean_and_scatter(self) -> tuple[Array, Array]:
         """Return the mean, and the products of the centred features: features by features."""
-        mean = self.mean()
-        centred = self.scaled(mean).array()
-        return mean, centred.T @ centred
+        mean, scatter = self.mean(), self.shared_scatter()
+        if scatter is None:
+            centred = self.scaled(mean).array()
+            scatter = centred.T @ centred
+        return mean, scatter
+
+    def products(self) -> Array:
+        """Return the products of the features as they are: features by features."""
+        mean, scatter = self.mean_and_scatter()
+        return scatter + len(self) * np.outer(mean, mean)
+
+    def shared_scatter(self) -> Array | None:
+        """Return the products of the centred features if other folds share the work, else None."""
+        if not (self._blocks and self._blocks.has_room_for_scatter):
+            return None
+        whole, gain = self._blocks.making_up(self._rows), self._parts()[3]
+        return None if whole is None else self._blocks.scatter(whole) * gain * gain[:, None]
 
     def times(self, weights: Array) -> Array:
         """Return trials @ weights."""
         if weights.ndim > 1:
-            return self.array() @ weights
+            # In pieces that stay in the cache.
+            count = min(len(self) // 256 + 1, len(self) * self.nfeatures // 2**16 + 1)
+            if count == 1:
+                return self.array() @ weights
+            pieces = np.array_split(np.arange(len(self)), count)
+            return np.concatenate([self.take(rows).array() @ weights for rows in pieces])
         return views.times(*self._parts(), np.array(weights, float))
 
     def weighted_sum(self, weights: Array) -> Array:
@@ -301,7 +269,7 @@ class Trials:
         return views.gram(*self._parts())
 
     def _detached(self, **changes: Any) -> "Trials":
-        return self.but(_pool=None, _places=np.arange(len(self)), _memo=_Memo(), **changes)
+        return self.but(_pool=None, _places=np.arange(len(self)), _memo=Memo(), **changes)
 
     def _parts(self) -> tuple[Array, Array, Array, Array]:
         p = self.nfeatures

@@ -175,12 +175,10 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         kernel, loss = self._kernel(), self._loss
         if margin.prefers_primal(kernel, len(X), X.nfeatures):
             origin = X.mean() if margin.may_centre(kernel, loss) else None
-            return _Solved(
-                margin.primal_path(X.scaled(origin).array(), Y, loss, penalties),
-                True,
-                origin,
-                kernel,
-            )
+            scatter = X.shared_scatter()
+            scatter = np.empty((0, 0)) if scatter is None else scatter
+            path = margin.primal_path(X.scaled(origin).array(), scatter, Y, loss, penalties)
+            return _Solved(path, True, origin, kernel)
         G, origin = X.inner_near_origin() if margin.may_centre(kernel, loss) else (X.inner(), None)
         kernel, norms = kernels.fit_kernel(kernel, G)
         return _Solved(

@@ -139,5 +139,6 @@ class ft_mv_ridge(ft_mv_predictor):
 
 def _centred(Y: Array) -> tuple[Array, Array]:
     """Turn labelings x trials x outputs into centred (labelings x outputs) by trials, and the means."""
-    means = Y.mean(axis=1)
-    return as_input((Y - means[:, None]).transpose(0, 2, 1).reshape(-1, Y.shape[1])), means.ravel()
+    stacked = Trials(Y.transpose(1, 0, 2).reshape(Y.shape[1], -1))
+    means = stacked.mean()
+    return stacked.scaled(means).transposed(), means

@@ -99,16 +99,20 @@ class ft_mv_rls(ft_mv_predictor):
         alpha = roots * least_squares.solve_penalised(inner, self._penalty, roots * self._targets)
         self.beta = X.weighted_sum(squeezed(alpha))
 
-    def _solve_for_features(self, trials: Trials, fade: float) -> None:
-        X, Y = trials.array(), self._targets * self._roots[:, None]
-        if self._roots[0] < 1:
-            X *= self._roots[:, None]
-        energy = float(X.ravel() @ X.ravel())
+    def _solve_for_features(self, X: Trials, fade: float) -> None:
+        roots, Y, factor = self._roots[:, None], self._targets, None
+        if roots[0] < 1:
+            X, Y = Trials(X.array() * roots), Y * roots
         if self._factor is None:
-            self._factor, self._energy = least_squares.start_factor(X, Y, self._penalty), energy
+            products = X.products()
+            moments = X.weighted_sum(squeezed(Y)).reshape(X.nfeatures, -1)
+            self._energy = float(products.trace())
+            factor = least_squares.start_factor(products, moments, self._penalty)
+            before = least_squares.empty_factor(X.nfeatures, Y.shape[1], self._penalty)
         else:
-            self._factor = least_squares.add_rows(self._factor * fade, X, Y)
-            self._energy = self._energy * fade**2 + energy
+            self._energy = self._energy * fade**2 + float(X.squared_norms().sum())
+            before = self._factor * fade
+        self._factor = least_squares.add_rows(before, X.array(), Y) if factor is None else factor
         self._trials, self._roots, self._targets = None, self._roots[:0], self._targets[:0].copy()
         self.beta = squeezed(least_squares.weights(self._factor))
 

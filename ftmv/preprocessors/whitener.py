@@ -46,8 +46,7 @@ class ft_mv_whitener(ft_mv_preprocessor):
             products = X.inner()
         else:
             require_memory(32 * p * p, f"Whitening {p} features", "Use fewer features.")
-            mean, products = X.mean_and_scatter()
-            products += n * np.outer(mean, mean)
+            products = X.products()
         values, vectors = falling_eigen(products / n)
         values = np.maximum(values, 0)
         if values[0] == 0:

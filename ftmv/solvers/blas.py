@@ -45,8 +45,8 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda context, arguments: (types.void(arguments), generate))
 
 
-_dgemm, _dgemv, _dsyrk, _dtrsv = (
-    _routine("blas", name) for name in ("dgemm", "dgemv", "dsyrk", "dtrsv")
+_dgemm, _dgemv, _dsymv, _dsyrk, _dtrsv = (
+    _routine("blas", name) for name in ("dgemm", "dgemv", "dsymv", "dsyrk", "dtrsv")
 )
 _dpotrf, _dpotrs, _dsyevd = (_routine("lapack", name) for name in ("dpotrf", "dpotrs", "dsyevd"))
 
@@ -100,6 +100,15 @@ def product(A: Array, transpose_a: bool, B: Array, transpose_b: bool) -> Array:
 def times(A: Array, x: Array, out: Array) -> None:
     """Set `out` to A x."""
     _dgemv((TRANSPOSED, A.shape[1], len(A), 1.0, A, A.shape[1], x, 1, 0.0, out, 1))
+
+
+@compiled
+def symmetric_times(A: Array, x: Array, out: Array) -> None:
+    """Set `out` to A x, for a whole symmetric A. Once it outgrows the cache, half is read."""
+    if len(A) < 400:
+        times(A, x, out)
+    else:
+        _dsymv((LOWER, len(A), 1.0, A, len(A), x, 1, 0.0, out, 1))
 
 
 @compiled

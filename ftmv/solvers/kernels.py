@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftmv.solvers.exponential import exp
 from ftmv.solvers.jit import Array, compiled
 
 LINEAR, POLYNOMIAL, GAUSSIAN = 0, 1, 2
@@ -73,7 +74,7 @@ def apply_kernel(kernel: Kernel, inner: Array, row_norms: Array, column_norms: A
         if kernel.family == GAUSSIAN:
             for j in range(len(row)):
                 distance = max(row_norms[i] + column_norms[j] - 2 * row[j], 0.0)
-                row[j] = np.exp(distance * (-0.5 / kernel.p1))
+                row[j] = exp(distance * (-0.5 / kernel.p1))
             continue
         offset, degree = (kernel.p2, kernel.p1) if kernel.family == POLYNOMIAL else (0.0, 1.0)
         for j in range(len(row)):

@@ -16,16 +16,20 @@ def solve_penalised(A: Array, penalty: float, B: Array) -> Array:
     return np.linalg.lstsq(A, B, rcond=None)[0]
 
 
-def start_factor(X: Array, Y: Array, penalty: float) -> Array:
-    """Return [R Z], where R is upper triangular, RᵀR = XᵀX + penalty·I and RᵀZ = XᵀY."""
-    p = X.shape[1]
-    scatter = X.T @ X
-    scatter.flat[:: p + 1] += penalty
-    R, failed = lapack.dpotrf(scatter.T)
-    # Forming XᵀX squares the condition number, so doubtful cases take the slower route.
-    if failed or (R.diagonal() ** 2 < 1e-10 * scatter.diagonal()).any():
-        return add_rows(np.hstack([np.sqrt(penalty) * np.eye(p), np.zeros((p, Y.shape[1]))]), X, Y)
-    return np.hstack([R, solve_triangular(R, X.T @ Y, trans="T", check_finite=False)])
+def start_factor(XtX: Array, XtY: Array, penalty: float) -> Array | None:
+    """Return [R Z], where R is upper triangular, RᵀR = XᵀX + penalty·I and RᵀZ = XᵀY.
+
+    Return None where forming XᵀX has lost too many digits: `add_rows` on `empty_factor` loses none.
+    """
+    R, failed = lapack.dpotrf(XtX + penalty * np.eye(len(XtX)))
+    if failed or (R.diagonal() ** 2 < 1e-10 * XtX.diagonal()).any():
+        return None
+    return np.hstack([R, solve_triangular(R, XtY, trans="T", check_finite=False)])
+
+
+def empty_factor(nfeatures: int, noutputs: int, penalty: float) -> Array:
+    """Return [R Z] before any trial."""
+    return np.sqrt(penalty) * np.eye(nfeatures, nfeatures + noutputs)
 
 
 def add_rows(factor: Array, X: Array, Y: Array) -> Array:

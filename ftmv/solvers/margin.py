@@ -12,7 +12,7 @@ import numpy as np
 from ftmv.solvers.blas import dot, product, row_products, times
 from ftmv.solvers.jit import Array, compiled
 from ftmv.solvers.kernels import GAUSSIAN, Kernel, apply_kernel, fit_kernel, is_linear, spread
-from ftmv.solvers.newton import SQUARED, derivatives, solve_dual, solve_primal
+from ftmv.solvers.newton import LOGISTIC, SQUARED, derivatives, solve_dual, solve_primal
 from ftmv.solvers.subsets import column_means, cut
 
 SOLVED, SWAMPED, NOT_FINITE, SINGULAR = 0, 1, 2, 3
@@ -110,20 +110,32 @@ def dual_path(G: Array, linear: bool, Y: Array, loss: int, penalties: Array) -> 
 
 
 @compiled
-def primal_path(X: Array, Y: Array, loss: int, penalties: Array) -> Path:
-    """Solve for weights. X should be centred, where `may_centre` allows."""
+def primal_path(X: Array, scatter: Array, Y: Array, loss: int, penalties: Array) -> Path:
+    """Solve for weights. X must be centred where `may_centre` allows.
+
+    `scatter` has the products of the centred features if they are known; if not, it is empty.
+    """
     n, p = X.shape
     squares, variance = np.zeros(p), 0.0
+    hessian, held = np.zeros((p + 1, p + 1)), np.zeros(n)
     mean = column_means(X) if loss == SQUARED else np.zeros(p)
-    for i in range(n):
-        row = X[i]
+    if len(scatter):
+        # At w = 0 all trials have this curvature.
+        held[:] = curvature = 0.125 if loss == LOGISTIC else 1.0
         for j in range(p):
-            squares[j] += (row[j] - mean[j]) ** 2
+            squares[j], hessian[j, p] = scatter[j, j], curvature * n * mean[j]
+            for k in range(j, p):
+                hessian[j, k] = curvature * (scatter[j, k] + n * mean[j] * mean[k])
+        hessian[p, p] = curvature * n
+    else:
+        for i in range(n):
+            row = X[i]
+            for j in range(p):
+                squares[j] += (row[j] - mean[j]) ** 2
     for j in range(p):
         variance += squares[j] / n
         squares[j] += n * mean[j] ** 2
     path, order = _start(Y, penalties, p, variance, np.bool_(False))
-    hessian, held = np.zeros((p + 1, p + 1)), np.zeros(n)
     for labeling in range(len(Y)):
         y, solution, f = Y[labeling], np.zeros(p + 1), np.zeros(n)
         for c in order:
@@ -168,7 +180,7 @@ def score_subsets(
         chosen = columns[bounds[s] : bounds[s + 1]]
         X, U = cut(train, chosen), cut(test, chosen)
         if prefers_primal(kernel, len(X), len(chosen)):
-            solutions = primal_path(X, Y, loss, penalties).solutions
+            solutions = primal_path(X, np.empty((0, 0)), Y, loss, penalties).solutions
         else:
             G, test_norms = row_products(X), np.empty(len(U))
             for i in range(len(U)):

@@ -11,9 +11,11 @@ from ftmv.solvers.blas import (
     cholesky,
     dot,
     solve_vector,
+    symmetric_times,
     times,
     transposed_times,
 )
+from ftmv.solvers.exponential import exp
 from ftmv.solvers.jit import Array, compiled
 
 HINGE, LOGISTIC, SQUARED = 0, 1, 2
@@ -30,7 +32,7 @@ def derivatives(loss: int, y: Array, f: Array, slope: Array, curvature: Array) -
     """Fill in the first and second derivatives of half the loss, by f."""
     if loss == LOGISTIC:
         for i in range(len(y)):
-            odds = np.exp(min(max(y[i] * f[i], -200.0), 200.0))
+            odds = exp(min(max(y[i] * f[i], -200.0), 200.0))
             wrong = 1 / (1 + odds)
             slope[i], curvature[i] = -0.5 * y[i] * wrong, 0.5 * odds * wrong * wrong
     else:
@@ -100,6 +102,70 @@ def _is_done(gain: float, last_gain: float, objective: float) -> bool:
 
 
 @compiled
+def _approach_dual(
+    G: Array,
+    y: Array,
+    loss: int,
+    penalty: float,
+    solution: Array,
+    f: Array,
+    slope: Array,
+    curvature: Array,
+) -> bool:
+    """Take conjugate-gradient steps, with a free bias, for as long as they beat factorising.
+
+    Return whether they converged. Even if not, they have usually found which trials are active.
+    """
+    n = len(y)
+    residual, image, last_image = np.empty(n), np.zeros(n), np.zeros(n)
+    step, step_image, df = np.zeros(n), np.zeros(n), np.empty(n)
+    factor_cost = 3 + n / 25  # In steps, each one pass over G.
+    first_gain = last_gain = np.inf
+    last_weight, calm = -1.0, 0
+    for count in range(int(4 * factor_cost)):
+        total = weight = objective = 0.0
+        for i in range(n):
+            total += slope[i]
+            weight += curvature[i]
+            objective += penalty * solution[i] * (f[i] - solution[n]) + abs(slope[i])
+        if weight == 0:
+            return False
+        # The bias follows each step, so that the coefficients keep summing to 0.
+        for i in range(n):
+            residual[i] = solution[i] + (slope[i] - curvature[i] * total / weight) / penalty
+            last_image[i] = image[i]
+        symmetric_times(G, residual, image)
+        gain = penalty * dot(residual, image)
+        if abs(gain) + total**2 / weight <= 1e-2 * _CONVERGED * objective:
+            for i in range(n):
+                solution[i] = -slope[i] / penalty
+            return True
+        first_gain = gain if count == 0 else first_gain
+        calm = calm + 1 if abs(weight - last_weight) < 1e-3 * weight else 0
+        rate = np.log(gain / first_gain) / max(count, 1)
+        if not gain > 0 or (
+            calm >= 2 and np.log(_CONVERGED * objective / gain) < rate * factor_cost
+        ):
+            return False
+        momentum = max(gain - penalty * dot(residual, last_image), 0.0) / last_gain
+        if momentum * penalty * dot(step, image) > gain / 2:
+            momentum = 0.0
+        for i in range(n):
+            step[i] = momentum * step[i] - residual[i]
+            step_image[i] = momentum * step_image[i] - image[i]
+        bias_step = -(dot(curvature, step_image) + total) / weight
+        for i in range(n):
+            df[i] = step_image[i] + bias_step
+        rise, bend = penalty * dot(step_image, solution), penalty * dot(step_image, step)
+        length = _line_search(loss, y, f, df, rise, bend, slope, curvature)
+        for i in range(n):
+            solution[i] += length * step[i]
+        solution[n] += length * bias_step
+        last_gain, last_weight = gain, weight
+    return False
+
+
+@compiled
 def solve_dual(
     G: Array, y: Array, loss: int, penalty: float, bias_penalty: float, solution: Array, f: Array
 ) -> bool:
@@ -112,6 +178,8 @@ def solve_dual(
     step, target, ones = np.empty(n), np.empty(n), np.empty(n)
     system, active = np.empty((n, n)), np.empty(n, np.uint64)
     derivatives(loss, y, f, slope, curvature)
+    if loss != SQUARED and _approach_dual(G, y, loss, penalty, solution, f, slope, curvature):
+        return True
     last_gain = np.inf
     for _ in range(_MAX_STEPS):
         size, bias = 0, solution[n]
@@ -140,7 +208,7 @@ def solve_dual(
             bias_step = above / below - bias
             for a in range(size):
                 step[active[a]] += target[a] - above / below * ones[a]
-        times(G, step, df)
+        symmetric_times(G, step, df)
         rise = penalty * dot(df, solution) + bias_penalty * bias * bias_step
         bend = penalty * max(dot(df, step), 0.0) + bias_penalty * bias_step**2
         gain, objective, settled = bend, bias_penalty * bias**2, loss != LOGISTIC

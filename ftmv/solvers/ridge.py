@@ -95,9 +95,6 @@ def _choose(
             product(_scaled_rows(loadings, weights), _YES, basis, _NO),
             np.zeros(noutputs),
         )
-        for q in range(noutputs):
-            for i in range(n):
-                residuals[q, i] += identity * Y[q, i]
         if len(edges) == n + 1:
             diagonal = np.full(n, identity * (1 - 1 / n))
             for k in range(rank):
@@ -108,7 +105,7 @@ def _choose(
             for q in range(noutputs):
                 total = 0.0
                 for i in range(n):
-                    total += (residuals[q, i] * diagonal[i]) ** 2
+                    total += ((residuals[q, i] + identity * Y[q, i]) * diagonal[i]) ** 2
                 errors[q] = total
         else:
             for g in range(len(edges) - 1):
@@ -116,7 +113,7 @@ def _choose(
                 own, own_basis = np.empty((noutputs, len(rows))), np.empty((len(rows), rank))
                 for i in range(len(rows)):
                     for q in range(noutputs):
-                        own[q, i] = residuals[q, rows[i]]
+                        own[q, i] = residuals[q, rows[i]] + identity * Y[q, rows[i]]
                     for k in range(rank):
                         own_basis[i, k] = basis[k, rows[i]]
                 solved = _held_out(own, own_basis, weights, identity, n)
@@ -148,13 +145,13 @@ def solve(
     if not trace > 1e-10 * weakest:
         outcome = np.nan if trace > 0 else 0.0
         return np.full((len(Y), size), outcome), np.full(len(Y), penalties[0] + outcome)
+    right = Y.copy() if is_dual else product(Y, _NO, X, _NO)
     if len(penalties) == 1 and weakest > 1e-10 * trace:
         for j in range(size):
             products[j, j] += weakest
         cholesky(products, size)
-        coefficients = Y.copy() if is_dual else product(Y, _NO, X, _NO)
-        solve_rows(products, coefficients)
-        return coefficients, chosen
+        solve_rows(products, right)
+        return right, chosen
     if is_dual:
         # The constant direction belongs to the intercept: make it the first, and drop it.
         subtract(products, np.full(size, trace / size**2))
@@ -162,9 +159,9 @@ def solve(
     values, vectors = eigen(products)[first:], products[first:]
     for k in range(len(values)):
         values[k] = values[k] if values[k] > 1e-14 * values[-1] else 0.0
-    basis = vectors if is_dual else product(vectors, _NO, X, _YES)
-    loadings = product(basis, _NO, Y, _YES)
+    loadings = product(vectors, _NO, right, _YES)
     if len(penalties) > 1:
+        basis = vectors if is_dual else product(vectors, _NO, X, _YES)
         chosen = _choose(
             basis, values, loadings, Y, 0.0 if is_dual else 1.0, penalties, members, edges
         )

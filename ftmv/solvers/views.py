@@ -135,3 +135,20 @@ def entries(matrix: Array, rows: Array, columns: Array) -> Array:
         for j in range(len(columns)):
             target[j] = source[np.uint64(columns[j])]
     return out
+
+
+@compiled
+def merged(sizes: Array, means: Array, squares: Array, chosen: Array) -> tuple[Array, Array]:
+    """Return the mean and summed squared deviations of the chosen sets together."""
+    first, total = means[chosen[0]], 0.0
+    mean, spread = np.zeros(len(first)), np.zeros(len(first))
+    for k in chosen:
+        total += sizes[k]
+        for j in range(len(first)):
+            gap = means[k, j] - first[j]
+            mean[j] += sizes[k] * gap
+            spread[j] += squares[k, j] + sizes[k] * gap * gap
+    for j in range(len(first)):
+        spread[j] -= mean[j] ** 2 / total
+        mean[j] = first[j] + mean[j] / total
+    return mean, spread

@@ -73,6 +73,9 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
         folds = _drawn(nfolds, datasets, designs, seed)
     if options["balance"]:
         folds = [_balanced(each, design, seed) for each, design in zip(folds, designs, strict=True)]
+    datasets = [
+        X.in_blocks([fold.test for fold in each]) for X, each in zip(datasets, folds, strict=True)
+    ]
     return Plan(datasets, designs, folds, several, nfolds == "online")
 
 

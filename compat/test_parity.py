@@ -1,0 +1,65 @@
+"""The parity cases: what a user types, and the numbers that the original (or its correction) gives.
+
+A check passes if the squeezed shapes agree, NaN and inf coincide, and the largest error is within
+atol + rtol * max|expected|. Cases on the 69digits data are read beside it, where it is present.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+
+FOLDER = Path(__file__).parent / "cases"
+CASES = json.loads((FOLDER / "core.json").read_text())
+ON_REAL_DATA = [
+    "cv-proportion-exact",
+    "digits-svm",
+    "digits-naive",
+    "digits-filterer-klr",
+    "digits-gridsearch",
+    "digits-nested-gridsearch",
+    "digits-searchlight",
+    "digits-reconstruction",
+]
+
+
+def read(path):
+    def as_users_hold_it(value):
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+            return value
+        return value.ravel() if value.ndim == 2 and 1 in value.shape else value
+
+    return {name: as_users_hold_it(value) for name, value in scipy.io.loadmat(path).items()}
+
+
+def run(case, folder):
+    scope = {"np": np, **read(folder / case["input"])}
+    exec("from ftmv import *\n" + case["python"], scope)
+    expected = read(folder / case["expected"])
+    for check in case["checks"]:
+        got, want = (
+            np.squeeze(np.asarray(each[check["name"]], float)) for each in (scope, expected)
+        )
+        if got.size == want.size == 0:
+            continue
+        assert got.shape == want.shape, check["name"]
+        if check.get("up_to") == "column-sign":
+            got = got * np.where((got * want).sum(axis=0) < 0, -1, 1)
+        allowed = check["atol"] + check["rtol"] * abs(want[np.isfinite(want)]).max(initial=0)
+        np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=check["name"])
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_synthetic_case(case):
+    run(case, FOLDER)
+
+
+@pytest.mark.parametrize("name", ON_REAL_DATA)
+def test_case_on_69digits(name, shared):
+    folder = shared / "fmm" / "cases"
+    (case,) = (
+        each for each in json.loads((folder / "core.json").read_text()) if each["id"] == name
+    )
+    run(case, folder)

@@ -1,0 +1,90 @@
+"""The public names, for editors and type checkers. At run time each is imported on first use."""
+
+from ftmv import datasets
+from ftmv.base.analysis import ft_mv_analysis
+from ftmv.base.errors import FtmvError, IllPosedError, InputError, LimitError, NotTrainedError
+from ftmv.base.families import ft_mv_meta, ft_mv_predictor, ft_mv_preprocessor
+from ftmv.base.method import ft_mv_method
+from ftmv.base.ndata import ft_mv_ndata
+from ftmv.base.noutput import ft_mv_noutput
+from ftmv.base.options import learned, option
+from ftmv.engine.threads import threads
+from ftmv.fieldtrip import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
+from ftmv.io import load, save
+from ftmv.meta.ensemble import ft_mv_ensemble
+from ftmv.meta.gridsearch import ft_mv_gridsearch
+from ftmv.meta.one_against_one import ft_mv_one_against_one
+from ftmv.meta.one_against_rest import ft_mv_one_against_rest
+from ftmv.predictors.kernelmethod import ft_mv_kernelmethod
+from ftmv.predictors.klr import ft_mv_klr
+from ftmv.predictors.lda import ft_mv_lda
+from ftmv.predictors.naive import ft_mv_naive
+from ftmv.predictors.rfda import ft_mv_rfda
+from ftmv.predictors.ridge import ft_mv_ridge
+from ftmv.predictors.rkls import ft_mv_rkls
+from ftmv.predictors.rls import ft_mv_rls
+from ftmv.predictors.svm import ft_mv_svm
+from ftmv.preprocessors.csp import ft_mv_csp
+from ftmv.preprocessors.pca import ft_mv_pca
+from ftmv.preprocessors.standardizer import ft_mv_standardizer
+from ftmv.preprocessors.whitener import ft_mv_whitener
+from ftmv.registry import hookimpl, methods
+from ftmv.selectors.filterer import ft_mv_filterer
+from ftmv.selectors.searchlight import ft_mv_searchlight
+from ftmv.selectors.selector import ft_mv_selector
+from ftmv.validation.crossvalidator import ft_mv_crossvalidator
+from ftmv.validation.one_call import ft_mv_test
+from ftmv.validation.performance import ft_mv_performance
+from ftmv.validation.significance import ft_mv_binomial, ft_mv_mcnemar, ft_mv_significance
+
+__all__ = [
+    "FtmvError",
+    "IllPosedError",
+    "InputError",
+    "LimitError",
+    "NotTrainedError",
+    "datasets",
+    "ft_freqstatistics",
+    "ft_mv_analysis",
+    "ft_mv_binomial",
+    "ft_mv_crossvalidator",
+    "ft_mv_csp",
+    "ft_mv_ensemble",
+    "ft_mv_filterer",
+    "ft_mv_gridsearch",
+    "ft_mv_kernelmethod",
+    "ft_mv_klr",
+    "ft_mv_lda",
+    "ft_mv_mcnemar",
+    "ft_mv_meta",
+    "ft_mv_method",
+    "ft_mv_naive",
+    "ft_mv_ndata",
+    "ft_mv_noutput",
+    "ft_mv_one_against_one",
+    "ft_mv_one_against_rest",
+    "ft_mv_pca",
+    "ft_mv_performance",
+    "ft_mv_predictor",
+    "ft_mv_preprocessor",
+    "ft_mv_rfda",
+    "ft_mv_ridge",
+    "ft_mv_rkls",
+    "ft_mv_rls",
+    "ft_mv_searchlight",
+    "ft_mv_selector",
+    "ft_mv_significance",
+    "ft_mv_standardizer",
+    "ft_mv_svm",
+    "ft_mv_test",
+    "ft_mv_whitener",
+    "ft_sourcestatistics",
+    "ft_timelockstatistics",
+    "hookimpl",
+    "learned",
+    "load",
+    "methods",
+    "option",
+    "save",
+    "threads",
+]

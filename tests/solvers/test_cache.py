@@ -1,0 +1,39 @@
+"""Compiled code is cached outside the package, and never outlives an edit."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ftmv
+
+CODE = """
+import numpy as np
+from ftmv.solvers import margin
+f = np.zeros(3)
+print(margin.prefers_primal(margin.Kernel(0, False, 0.0, 0.0), 10, 2), len(margin.prefers_primal.stats.cache_hits))
+"""
+
+
+def run(folder, cache):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", CODE], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_the_cache_is_reused_until_a_callee_in_another_file_changes(tmp_path):
+    package = shutil.copytree(
+        Path(ftmv.__file__).parent, tmp_path / "ftmv", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    assert run(tmp_path, tmp_path / "cache") == ["True", "0"]
+    assert run(tmp_path, tmp_path / "cache") == ["True", "1"]
+    callee = package / "solvers" / "kernels.py"
+    callee.write_text(
+        callee.read_text("utf-8").replace("family == LINEAR and", "family != LINEAR and"), "utf-8"
+    )
+    assert run(tmp_path, tmp_path / "cache") == ["False", "0"]
+    assert not list(package.rglob("*.nbi"))
