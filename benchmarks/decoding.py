@@ -132,8 +132,10 @@ def filterer(X: Any) -> tuple[Any, dict[str, Any]]:
 
 def csp_lda(X: Any) -> tuple[Any, dict[str, Any]]:
     mne.set_log_level("error")
-    peer = make_pipeline(mne.decoding.CSP(4, log=True), LinearDiscriminantAnalysis())
-    return [ftmv.ft_mv_csp(numpatterns=2, outputdatatype="logpowcsp"), ftmv.ft_mv_lda], {
+    peer = make_pipeline(
+        mne.decoding.CSP(4, log=True, component_order="alternate"), LinearDiscriminantAnalysis()
+    )
+    return [ftmv.ft_mv_csp(numpatterns=2, outputdatatype="logpowcsp"), ftmv.ft_mv_lda(lambda_=0)], {
         "MNE CSP, LDA": peer
     }
 

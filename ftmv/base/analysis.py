@@ -1,12 +1,14 @@
 """Pipelines."""
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ftmv.base import checks
 from ftmv.base.design import Design
 from ftmv.base.errors import InputError
+from ftmv.base.inputs import read_trials
 from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import option
+from ftmv.base.sequences import read_sequences
 
 
 def as_method(value: Any, name: str) -> ft_mv_method:
@@ -61,6 +63,10 @@ class ft_mv_analysis(ft_mv_method):
     _positional: ClassVar[str | None] = "mvmethods"
     _container = True
 
+    if TYPE_CHECKING:
+
+        def __init__(self, mvmethods: Any = None, *, verbose: bool = False) -> None: ...
+
     @property
     def kind(self) -> str | None:
         return self.mvmethods[-1].kind if self.mvmethods else None
@@ -68,6 +74,10 @@ class ft_mv_analysis(ft_mv_method):
     @property
     def online(self) -> bool:
         return bool(self.mvmethods and self.mvmethods[-1].online)
+
+    @property
+    def sequences(self) -> bool:
+        return bool(self.mvmethods and self.mvmethods[0].sequences)
 
     @property
     def threadsafe(self) -> bool:
@@ -93,7 +103,7 @@ class ft_mv_analysis(ft_mv_method):
     def _is_trained(self) -> bool:
         return bool(self.mvmethods) and all(step._is_trained() for step in self.mvmethods)
 
-    def _fit(self, X: Any, Y: Any) -> None:
+    def _fit(self, X: Any, Y: Any, **more: Any) -> None:
         if not self.mvmethods:
             raise InputError(
                 "This ft_mv_analysis has no methods. Write ft_mv_analysis([method, ...])."
@@ -106,7 +116,15 @@ class ft_mv_analysis(ft_mv_method):
             if afresh:
                 earlier[place] = step = step.train(X, coded)
             X = step._transform(X)
-        self.mvmethods = [*earlier, last.train(X, Y)]
+        if earlier and more.get("validation_data") is not None:
+            U, *labels = more["validation_data"]
+            more["validation_data"] = ft_mv_analysis(earlier)._transformed(U), *labels
+        self.mvmethods = [*earlier, last.train(X, Y, **more)]
+
+    def _transformed(self, U: Any) -> Any:
+        """Return the output of the last step, with each trial in its own shape."""
+        trials = read_trials(read_sequences(U, "U") if self.sequences else U, None, "U")
+        return self._transform(trials).tensor()
 
     def _outputs(self, X: Any) -> Any:
         for step in self.mvmethods[:-1]:

@@ -49,6 +49,10 @@ class Holder(ft_mv_method):
         kinds = {member.kind for member in self._members()}
         return kinds.pop() if len(kinds) == 1 else None
 
+    @property
+    def sequences(self) -> bool:
+        return bool(self._members()) and all(member.sequences for member in self._members())
+
     def _members(self) -> list[ft_mv_method]:
         """Return the methods as they were supplied."""
         held = self._options[self._held]

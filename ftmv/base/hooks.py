@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ftmv.base.design import Design, squeezed
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, unknown_name
 from ftmv.base.inputs import as_numbers, is_several, read_problem
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
@@ -22,7 +22,17 @@ if TYPE_CHECKING:
 _handed: ContextVar[Any] = ContextVar("handed", default=None)
 
 
-def train_on_arrays(method: "ft_mv_method", X: Any, Y: Any) -> None:
+def check_keywords(method: "ft_mv_method", hook: str, keywords: dict[str, Any]) -> None:
+    """Refuse a keyword of `train` that the method's hook does not take."""
+    parameters = list(inspect.signature(getattr(method, hook)).parameters.values())[2:]
+    if any(each.kind == each.VAR_KEYWORD for each in parameters):
+        return
+    known = {"groups", "classes", *(each.name for each in parameters)}
+    for name in keywords.keys() - known:
+        raise unknown_name(f"keyword of {method.name()}.train", name, known)
+
+
+def train_on_arrays(method: "ft_mv_method", X: Any, Y: Any, more: dict[str, Any]) -> None:
     """Call `method._train`."""
 
     def values(design: Design | None) -> Any:
@@ -30,7 +40,7 @@ def train_on_arrays(method: "ft_mv_method", X: Any, Y: Any) -> None:
             return squeezed(design.given).copy()
         return None if design is None else squeezed(design.values).copy()
 
-    _call(method, "_train", X, [values(y) for y in Y] if isinstance(Y, list) else values(Y))
+    _call(method, "_train", X, [values(y) for y in Y] if isinstance(Y, list) else values(Y), **more)
 
 
 def test_on_arrays(method: "ft_mv_method", X: Any, decides: bool) -> Any:
@@ -79,12 +89,13 @@ def _as_before(X: Trials, handed: Trials) -> Trials:
     return X.but(groups_lost=handed.groups is not None)
 
 
-def _call(method: "ft_mv_method", hook: str, X: Any, *more: Any) -> Any:
+def _call(method: "ft_mv_method", hook: str, X: Any, *more: Any, **keywords: Any) -> Any:
     def array(trials: Trials) -> Any:
+        if method.sequences:
+            return [trial.astype(float) for trial in trials.sequences()]
         return trials.tensor() if method.shaped or method._container else trials.array()
 
     function = getattr(type(method), hook)
-    keywords = {}
     if _takes_groups(function):
         keywords["groups"] = [x.groups for x in X] if isinstance(X, list) else X.groups
     token = _handed.set(X)

@@ -9,6 +9,7 @@ from ftmv.base.errors import InputError
 from ftmv.base.inputs import aligned, for_each, is_several, read_problem, read_trials
 from ftmv.base.options import Configurable, learned, option
 from ftmv.base.outputs import Outputs
+from ftmv.base.sequences import read_sequences
 from ftmv.base.trials import Trials
 from ftmv.solvers.jit import Array
 
@@ -50,6 +51,7 @@ class ft_mv_method(Configurable):
     datasets: ClassVar[bool] = False
     absent_classes: ClassVar[bool] = False
     shaped: ClassVar[bool] = False
+    sequences: ClassVar[Any] = False
     threadsafe: ClassVar[Any] = False
     rowwise: ClassVar[Any] = False
     featurewise: ClassVar[Any] = False
@@ -58,7 +60,7 @@ class ft_mv_method(Configurable):
     path: ClassVar[str | None] = None
     # A container hands X and Y to other methods unchecked and uncoded.
     _container: ClassVar[bool] = False
-    _validates: ClassVar[bool] = False
+    _validates: ClassVar[Any] = False
     _batch: ClassVar[Any] = None
 
     # Learned by the base: one trial's shape, whether groups were given to a validator, and
@@ -80,12 +82,15 @@ class ft_mv_method(Configurable):
             if _depth(cls, promise) > newest_code:
                 setattr(cls, promise, withdrawn)
 
-    def train(self, X: Any, Y: Any = None, groups: Any = None, *, classes: Any = None) -> Any:
+    def train(
+        self, X: Any, Y: Any = None, groups: Any = None, *, classes: Any = None, **more: Any
+    ) -> Any:
         """Return a trained copy.
 
         X is trials by features (or by any further axes), and Y has a row a trial; a list of
         arrays is several datasets. `groups` names each trial's run or subject. `classes` fixes
-        a classifier's columns, for labels that come later.
+        a classifier's columns, for labels that come later. Further keywords go to a method whose
+        `_train` or `_fit` names them.
         """
         if not (self._overrides("_test") or self._overrides("_outputs")):
             raise InputError(f"{self.name()} is abstract. Use a subclass that defines _test(X).")
@@ -96,7 +101,9 @@ class ft_mv_method(Configurable):
             )
         if classes is not None and self.kind == "regressor":
             raise InputError(f"classes= is for classifiers, but {self.name()} is a regressor.")
-        X, Y = read_problem(X, Y, groups, classes)
+        if more:
+            hooks.check_keywords(self, "_train" if self._overrides("_train") else "_fit", more)
+        X, Y = read_problem(read_sequences(X, "X") if self.sequences else X, Y, groups, classes)
         continues = self.online and self._is_trained()
         wrapper = self._wrapper(X, Y)
         if wrapper is not None:
@@ -104,7 +111,7 @@ class ft_mv_method(Configurable):
                 raise InputError(
                     f"{self.name()} has learned from one dataset and output, and cannot go on with several."
                 )
-            return wrapper(mvmethod=self).train(X, Y)
+            return wrapper(mvmethod=self).train(X, Y, **more)
         trained = self._copy_to_continue() if continues else self.fresh()
         state = vars(trained)
         state["_state"] = "training"
@@ -116,9 +123,9 @@ class ft_mv_method(Configurable):
             )
             print(f"training {self.name()} on {sizes}")
         if self._overrides("_train"):
-            hooks.train_on_arrays(trained, X, Y)
+            hooks.train_on_arrays(trained, X, Y, more)
         else:
-            trained._fit(X, Y)
+            trained._fit(X, Y, **more)
         if trained._present is not None:
             trained.classes = trained._all_classes
         trained._grouped = self._validates and aligned(X=X)[0][0].groups is not None
@@ -217,6 +224,13 @@ class ft_mv_method(Configurable):
 
     def _answer(self, U: Any, groups: Any, part: Callable[[Outputs], Array]) -> Any:
         shape = self._trial_shape()
+        if self.sequences:
+            is_one = (
+                shape is not None
+                and getattr(U, "ndim", 0) == len(shape) == 2
+                and len(U) == shape[0]
+            )
+            U = read_sequences([U] if is_one else U, "U")
         datasets = [read_trials(u, g, "U", shape) for u, g in aligned(U=U, groups=groups)]
         outputs = self._respond(datasets if is_several(U) else datasets[0])
         return for_each(

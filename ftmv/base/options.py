@@ -156,6 +156,10 @@ class Configurable:
     def _spelt_as(self, name: str) -> str:
         return f"{name}_" if keyword.iskeyword(name) else self.aliases.get(name, name)
 
+    def _has_option(self, name: str) -> bool:
+        """Say whether assigning to `name` sets an option."""
+        return self._spelt_as(name) in self._declared
+
     def _option_name(self, name: str) -> str:
         if self._spelt_as(name) in self._declared:
             return self._spelt_as(name)

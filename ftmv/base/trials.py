@@ -39,6 +39,7 @@ class Trials:
     `shape` is one trial's; features are its cells in column-major order. `groups` is None or a
     label a trial. Copies of one trial have the same `origin`. `in_fold` is true inside a
     validator, where a method should keep no more than it needs to test.
+    `lengths` is None, or each trial's length before it was padded.
     `groups_lost` marks trials that had groups until a subclass changed their number.
     """
 
@@ -47,6 +48,7 @@ class Trials:
         self.shape: tuple[int, ...] = array.shape[1:]
         self.nfeatures = math.prod(self.shape)
         self.groups: Array | None = None
+        self.lengths: Array | None = None
         self.origin = self._rows = self._places = np.arange(len(array))
         self.in_fold = self.groups_lost = False
         self._source = Source(array, name, private)
@@ -78,6 +80,7 @@ class Trials:
             _places=self._places[rows],
             _pool=self if self._pool is None else self._pool,
             origin=self.origin[rows],
+            lengths=None if self.lengths is None else self.lengths[rows],
             groups=None if self.groups is None else self.groups[rows],
         )
 
@@ -137,6 +140,13 @@ class Trials:
             .reshape(len(self), *self.shape[::-1])
             .transpose(0, *range(len(self.shape), 0, -1))
         )
+
+    def sequences(self) -> list[Array]:
+        """Return each trial, with time last and at its own length. They must not be written to."""
+        is_plain = self._scaling is None and self._source.array.shape[1:] == self.shape
+        trials = [self._source.array[row] for row in self._rows] if is_plain else self.tensor()
+        lengths = [None] * len(self) if self.lengths is None else self.lengths
+        return [trial[..., :length] for trial, length in zip(trials, lengths, strict=True)]
 
     def has_nan(self) -> bool:
         """Say whether a value is missing. An infinite one is an error."""

@@ -44,6 +44,10 @@ class Batch:
     def test(self) -> Trials:
         return self.trials.take(np.arange(self.Y.shape[1], len(self.trials)))
 
+    @property
+    def nclasses(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
     def design(self, labeling: int) -> Design:
         """Return one labeling of the training trials."""
         return Design.of_codes(self.Y[labeling], self.classes)
@@ -53,8 +57,8 @@ class Batch:
         kept = np.concatenate([rows, np.arange(self.Y.shape[1], len(self.trials))])
         return replace(self, trials=self.trials.take(kept), Y=self.Y[:, rows])
 
-    def over_subsets(self, solve: Callable[..., Array], centre: bool = False) -> Array:
-        """Join `solve(train, test, bounds, columns)` along axis 2, calling it on short stretches.
+    def over_subsets(self, solve: Callable[..., Array], *more: Any, centre: bool = False) -> Array:
+        """Join `solve(train, test, bounds, columns, *more)` of short stretches, along axis 2.
 
         `train` and `test` are features by trials, less the training mean if `centre`.
         """
@@ -67,5 +71,5 @@ class Batch:
         for start, stop in self.subsets.pieces(cost, _OPERATIONS_A_CALL):
             stop_if_unwanted()
             some = self.subsets.between(start, stop)
-            parts.append(solve(train, test, some.bounds, some.columns))
+            parts.append(solve(train, test, some.bounds, some.columns, *more))
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)

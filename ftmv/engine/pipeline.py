@@ -121,7 +121,7 @@ def _solve_at_once(steps: list[ft_mv_method], batch: Batch) -> Outputs | None:
     return step._batch(replace(batch, path=tuple(each._options[step.path] for each in steps)))
 
 
-def _path_family(step: ft_mv_method) -> Hashable:
+def _path_family(step: ft_mv_method) -> tuple[Any, ...]:
     """Steps that differ only in their path option have the same key."""
     others = (value for name, value in step._options.items() if name != step.path)
     return type(step), *(

@@ -85,7 +85,7 @@ class ft_mv_gridsearch(ft_mv_meta):
         self.configs = _as_table(
             [[each[i] for each, i in zip(values, row, strict=True)] for row in grid]
         )
-        self.optimum = checks.shown(chosen)
+        self.optimum = float(checks.shown(chosen))
         keys = [
             name if names.count(name) == 1 else f"{name}{place + 1}"
             for name, place in zip(names, places, strict=True)
@@ -114,7 +114,7 @@ class ft_mv_gridsearch(ft_mv_meta):
             return places * (len(names) // len(places))
         places = []
         for name in names:
-            owners = [s for s, step in enumerate(steps) if step._spelt_as(name) in step._options]
+            owners = [s for s, step in enumerate(steps) if step._has_option(name)]
             if not owners:
                 raise unknown_name(
                     f"option of {self.mva.name()}",
@@ -187,7 +187,7 @@ def _variants(
         if (s, settings) not in made:
             made[s, settings] = step = steps[s].fresh()
             for v, i in settings:
-                setattr(step, step._option_name(names[v]), values[v][i])
+                setattr(step, names[v], values[v][i])
         return made[s, settings]
 
     return [[configured(s, row) for s in range(len(steps))] for row in grid]

@@ -35,9 +35,7 @@ class ft_mv_one_against_one(Pairwise):
     def _count(self, nclasses: int) -> int:
         return nclasses * (nclasses - 1) // 2
 
-    def _problems(
-        self, codes: Array, nclasses: int, before: Array
-    ) -> Iterator[tuple[Array, Array]]:
+    def _problems(self, codes: Array, nclasses: int, earlier: int) -> Iterator[tuple[Array, Array]]:
         rng = np.random.default_rng(self.init) if self.balance else None
         for first, second in combinations([np.flatnonzero(codes == k) for k in range(nclasses)], 2):
             # An online method that is handed one class alone would otherwise learn nothing.

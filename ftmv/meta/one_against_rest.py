@@ -29,18 +29,16 @@ class ft_mv_one_against_rest(Pairwise):
     def _count(self, nclasses: int) -> int:
         return nclasses
 
-    def _problems(
-        self, codes: Array, nclasses: int, before: Array
-    ) -> Iterator[tuple[Array, Array]]:
-        rng = np.random.default_rng(self.init)
-        for k, (others_so_far, own_so_far) in enumerate(before):
+    def _problems(self, codes: Array, nclasses: int, earlier: int) -> Iterator[tuple[Array, Array]]:
+        seed = self.init if self.init is None or not earlier else [self.init, earlier]
+        rng = np.random.default_rng(seed)
+        for k in range(nclasses):
             own, others = np.flatnonzero(codes == k), np.flatnonzero((codes != k) & (codes >= 0))
-            yield (
-                rng.choice(
-                    others, min(len(others), own_so_far + len(own) - others_so_far), replace=False
-                ),
-                own,
-            )
+            count = min(len(others), len(own))
+            if self.online and not count:
+                # Trial by trial, a copy would otherwise never meet the other classes.
+                count = rng.binomial(len(others), 1 / (nclasses - 1))
+            yield rng.choice(others, count, replace=False), own
 
     def _tally(self, outputs: list[Outputs | None], nclasses: int) -> tuple[Array, Array]:
         trained = [(k, each) for k, each in enumerate(outputs) if each is not None]

@@ -33,6 +33,8 @@ class Pairwise(ft_mv_meta):
 
     kind = "classifier"
     missing = absent_classes = True
+    _earlier: int
+    _seen: Array
 
     @property
     def online(self) -> bool:
@@ -46,12 +48,10 @@ class Pairwise(ft_mv_meta):
         """Return each problem's list of arrays, and each one's list of descriptions."""
         return self._members_models()
 
-    def _problems(
-        self, codes: Array, nclasses: int, before: Array
-    ) -> Iterator[tuple[Array, Array]]:
+    def _problems(self, codes: Array, nclasses: int, earlier: int) -> Iterator[tuple[Array, Array]]:
         """Yield the rows of each problem's first and second class.
 
-        `before` is problems by 2: how many of each an online method has had so far.
+        `earlier` counts the trials that an online method has had before these.
         """
         raise NotImplementedError
 
@@ -78,17 +78,17 @@ class Pairwise(ft_mv_meta):
         self._check_members()
         if self.nclasses is None:
             self.nclasses, self.mva = nclasses, [self._supplied()] * count
-            self._had, self._seen = np.zeros((count, 2), int), np.zeros(nclasses, bool)
-        codes, members, had = Y.codes, list(self.mva), self._had.copy()
+            self._earlier, self._seen = 0, np.zeros(nclasses, bool)
+        codes, members = Y.codes, list(self.mva)
         # The copies would otherwise each keep their trials.
         X = X.but(in_fold=True)
-        for m, (first, second) in enumerate(self._problems(codes, nclasses, self._had)):
+        for m, (first, second) in enumerate(self._problems(codes, nclasses, self._earlier)):
             stop_if_unwanted()
             if self._can_train(first, second):
                 rows, labels = _as_problem(first, second)
                 members[m] = members[m].train(X.take(rows), Design.of_codes(labels, _TWO))
-                had[m] += len(first), len(second)
-        self.mva, self._had, self._seen = members, had, self._seen | _occur(codes, nclasses)
+        self.mva, self._seen = members, self._seen | _occur(codes, nclasses)
+        self._earlier += len(X)
 
     def _outputs(self, X: Trials) -> Outputs:
         outputs = [member._respond(X) if member._is_trained() else None for member in self.mva]
@@ -106,13 +106,11 @@ class Pairwise(ft_mv_meta):
         if self.combfun is not None:
             return None
         self._check_members()
-        steps, nclasses, parts = steps_of(self._supplied()), len(batch.classes), []
+        steps, nclasses, parts = steps_of(self._supplied()), batch.nclasses, []
         shape = (1, 1, 1 if batch.subsets is None else len(batch.subsets), len(batch.test))
         for codes in as_indices(batch.Y[..., 0]):
             outputs: list[Outputs | None] = []
-            for first, second in self._problems(
-                codes, nclasses, np.zeros((self._count(nclasses), 2), int)
-            ):
+            for first, second in self._problems(codes, nclasses, 0):
                 rows, labels = _as_problem(first, second)
                 problem = replace(batch.trained_on(rows), Y=labels[None, :, None], classes=_TWO)
                 outputs.append(

@@ -80,7 +80,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
 
     absent_classes = threadsafe = True
     path = "C"
-    _loss: ClassVar[int | None] = None
+    _loss: ClassVar[Any] = None
     _support: Trials | None = None
 
     @property
@@ -155,7 +155,11 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         if batch.subsets is not None:
             return Outputs.of_margins(
                 batch.over_subsets(
-                    lambda *data: margin.score_subsets(*data, kernel, Y, self._loss, penalties),
+                    margin.score_subsets,
+                    kernel,
+                    Y,
+                    self._loss,
+                    penalties,
                     centre=margin.may_centre(kernel, self._loss),
                 )
             )

@@ -70,13 +70,11 @@ class ft_mv_lda(ft_mv_predictor):
 
     def _batch(self, batch: Batch) -> Outputs:
         batch = replace(batch, trials=batch.trials.scaled(*_scaling(batch.train)))
-        labels, nclasses = as_input(as_indices(batch.Y[..., 0]), np.intp), len(batch.classes)
+        labels, nclasses = as_input(as_indices(batch.Y[..., 0]), np.intp), batch.nclasses
         if batch.subsets is not None:
             shrinkages = _as_numbers(batch.path)
             return Outputs.of_log_scores(
-                batch.over_subsets(
-                    lambda *data: lda.score_subsets(*data, labels, nclasses, shrinkages)
-                )
+                batch.over_subsets(lda.score_subsets, labels, nclasses, shrinkages)
             )
         solutions = _solve(batch.train, labels, nclasses, batch.path)[0].swapaxes(-1, -2)
         basis = batch.test.array() if _is_tall(batch.train) else batch.test.inner(batch.train)

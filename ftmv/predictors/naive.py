@@ -74,8 +74,8 @@ class ft_mv_naive(ft_mv_predictor):
         return Outputs.of_log_scores(_log_scores(X, self.n, self.S, self.SS))
 
     def _batch(self, batch: Batch) -> Outputs | None:
-        train, test, subsets, nclasses = batch.train, batch.test, batch.subsets, len(batch.classes)
-        U = None if subsets is None else test.transposed()
+        train, test, subsets, nclasses = batch.train, batch.test, batch.subsets, batch.nclasses
+        U = np.empty(0) if subsets is None else test.transposed()
         scores = []
         for labels in as_indices(batch.Y[..., 0]):
             count, mean, squares = train.moments(labels, nclasses)

@@ -114,9 +114,7 @@ class ft_mv_ridge(ft_mv_predictor):
             predicted = trained._respond(batch.test).test.T[:, None]
         else:
             options = targets, np.array(self.lambda_, ndmin=1), *self._groups(batch.train)
-            predicted = batch.over_subsets(
-                lambda *data: ridge.score_subsets(*data, *options), centre=True
-            )[0]
+            predicted = batch.over_subsets(ridge.score_subsets, *options, centre=True)[0]
         predicted = (predicted + level[:, None, None]).reshape(
             nlabelings, noutputs, *predicted.shape[1:]
         )

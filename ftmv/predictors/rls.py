@@ -42,7 +42,12 @@ class ft_mv_rls(ft_mv_predictor):
 
     # While there are fewer trials than features, the trials are kept; after that, a factor.
     _trials: Trials | None = None
-    _factor: Array | None = None
+    _factor: Any = None
+    # The faded L2 and sum of X's squares; the kept trials' root weights and their Y.
+    _penalty: float
+    _energy: float
+    _roots: Array
+    _targets: Array
 
     @property
     def invH(self) -> Array:

@@ -30,7 +30,9 @@ _as_scheme = checks.choice("nfolds", ["online", "datasets"])
 
 
 def _as_nfolds(value: Any, name: str) -> Any:
-    return (_as_scheme if isinstance(value, str) else _as_count)(value, name)
+    if isinstance(value, str):
+        return _as_scheme(value, name)
+    return value if hasattr(value, "split") else _as_count(value, name)
 
 
 class ft_mv_crossvalidator(ft_mv_meta):
@@ -39,7 +41,7 @@ class ft_mv_crossvalidator(ft_mv_meta):
     mva : the method or pipeline. Afterwards, each fold's trained copy.
     nfolds : a number of stratified folds; inf to leave one trial or group out; a proportion to
         train on; 1 to test on the training set; 'online' to train on the trials before each
-        one; 'datasets' to leave one of several datasets out.
+        one; 'datasets' to leave one of several datasets out; or a scikit-learn splitter.
     trainfolds, testfolds : lists of trial indices, from 1, in place of `nfolds`. One will do.
     metric : the default of `performance`; if empty, 'accuracy' or 'r2'.
     sigtest : the default of `significance`: 'binomial' or 'mcnemar'.

@@ -1,10 +1,12 @@
-"""Folds that the user lists in `trainfolds` and `testfolds`."""
+"""Folds that the user lists in `trainfolds` and `testfolds`, or draws with a splitter."""
 
+import copy
 from typing import Any
 
 import numpy as np
 
 from ftmv.base import checks
+from ftmv.base.design import Design, squeezed
 from ftmv.base.errors import InputError
 from ftmv.base.trials import Trials
 from ftmv.solvers.jit import Array
@@ -58,6 +60,34 @@ def given_folds(trainfolds: Any, testfolds: Any, datasets: list[Trials]) -> list
             f"The datasets have {[len(folds) for folds in plans]} folds. Give each as many."
         )
     return plans
+
+
+def split_folds(splitter: Any, datasets: list[Trials], designs: list[Design]) -> list[list[Fold]]:
+    """Return each dataset's folds from `splitter.split`, which sees the labelled trials only."""
+    trainfolds: list[list[Array]] = []
+    testfolds = []
+    for X, Y in zip(datasets, designs, strict=True):
+        rows, unlabelled = np.flatnonzero(Y.labelled), np.flatnonzero(~Y.labelled)
+        groups = None if X.groups is None else X.groups[rows]
+        try:
+            # A copy, so that a splitter with a generator gives the same folds each time.
+            pairs = list(
+                copy.deepcopy(splitter).split(rows[:, None], squeezed(Y.values[rows]), groups)
+            )
+        except ValueError as error:
+            raise InputError(
+                f"{type(splitter).__name__} cannot split these trials: {error}"
+            ) from error
+        trainfolds.append([])
+        testfolds.append([checks.shown(rows[test]) for _, test in pairs])
+        for train, test in pairs:
+            free = (
+                unlabelled
+                if X.groups is None
+                else unlabelled[~np.isin(X.groups[unlabelled], X.groups[rows[test]])]
+            )
+            trainfolds[-1].append(checks.shown(np.concatenate([rows[train], free])))
+    return given_folds(trainfolds, testfolds, datasets)
 
 
 def _rows(folds: Any, name: str, d: int, datasets: list[Trials]) -> list[Array]:

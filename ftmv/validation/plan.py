@@ -11,7 +11,7 @@ from ftmv.base.method import ft_mv_method
 from ftmv.base.trials import Trials
 from ftmv.engine.threads import thread_count
 from ftmv.validation.folds import Fold, Units, balanced, holds_labels, online_folds, tested_units
-from ftmv.validation.given_folds import given_folds
+from ftmv.validation.given_folds import given_folds, split_folds
 
 # Below this many values (in the data and their inner products), threads cost more than they save.
 _HEAVY = 100_000
@@ -66,6 +66,8 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
     seed = np.random.SeedSequence(options["init"])
     if given:
         folds = given_folds(options["trainfolds"], options["testfolds"], datasets)
+    elif not isinstance(nfolds, str) and hasattr(nfolds, "split"):
+        folds = split_folds(nfolds, datasets, designs)
     elif nfolds == "datasets":
         units = Units(datasets[0], designs[0], np.repeat(np.arange(len(sizes)), sizes))
         folds = [[units.fold(np.array([d])) for d in units.testable]]
@@ -157,6 +159,11 @@ def _joined(datasets: list[Trials], designs: list[Design]) -> tuple[list[Trials]
     trials = Trials(np.concatenate([X.tensor() for X in datasets]), private=True)
     design = Design.of(squeezed(np.concatenate([Y.given.astype(object) for Y in designs])))
     design = design.coded(designs[0].classes) if designs[0].settled else design
+    if any(X.lengths is not None for X in datasets):
+        lengths = [
+            np.full(len(X), X.shape[-1]) if X.lengths is None else X.lengths for X in datasets
+        ]
+        trials = trials.but(lengths=np.concatenate(lengths))
     return [trials.but(groups=np.concatenate(groups))], [design]
 
 

@@ -148,3 +148,35 @@ def test_an_error_inside_a_fold_names_the_fold():
 
     with pytest.raises(ZeroDivisionError, match="Broken } on fold 1"):
         ft_mv_crossvalidator(mva=Broken).train(X, Y)
+
+
+class Duration(ft_mv_predictor):
+    """Tells long trials from short ones."""
+
+    sequences = True
+
+    def _train(self, X, Y, shift=0):
+        self.middle = np.mean([trial.shape[1] for trial in X]) + shift
+
+    def _test(self, X):
+        return np.array([[self.middle, trial.shape[1]] for trial in X])
+
+
+def test_sequences_of_unequal_length_are_one_dataset():
+    labels = np.arange(20) % 2
+    trials = [np.ones((3, 5 + 10 * label + i % 3)) for i, label in enumerate(labels)]
+    assert ft_mv_crossvalidator(mva=Duration).train(trials, labels).performance() == 1
+    assert ft_mv_crossvalidator(mva=Duration).train([trials, trials], labels).performance() == [
+        1,
+        1,
+    ]
+    assert Duration().train(trials, labels).predict(np.ones((3, 99))).tolist() == [1]
+    with pytest.raises(InputError, match="Trial 2.*3 channels"):
+        Duration().train([trials[0], trials[1][:2]], [0, 1])
+
+
+def test_further_keywords_reach_the_last_step_or_are_refused():
+    cube = X.reshape(60, 2, 3)
+    assert ft_mv_analysis([Duration]).train(cube, Y, shift=4).mvmethods[0].middle == 7
+    with pytest.raises(InputError, match="Did you mean 'groups'"):
+        ft_mv_crossvalidator(mva=NearestMean).train(X, Y, group=Y)

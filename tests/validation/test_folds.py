@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.model_selection import GroupKFold, StratifiedShuffleSplit
 
 import ftmv
 from ftmv import InputError, ft_mv_crossvalidator, ft_mv_gridsearch, ft_mv_naive
@@ -159,3 +160,17 @@ def test_folds_may_be_masks_and_shown_ones_cannot_index_numpy():
 def test_bad_folds_are_explained(options, groups, message):
     with pytest.raises(InputError, match=message):
         folds(np.arange(20) % 2, groups, **options)
+
+
+def test_a_splitter_draws_the_folds():
+    Y, groups = np.arange(20) % 2, np.arange(20) // 4
+    for splitter, given_groups in (
+        (StratifiedShuffleSplit(3, random_state=0), None),
+        (GroupKFold(3), groups),
+    ):
+        expected = [(a.tolist(), b.tolist()) for a, b in splitter.split(Y, Y, given_groups)]
+        assert [
+            (a.tolist(), b.tolist()) for a, b in folds(Y, given_groups, nfolds=splitter)
+        ] == expected
+    with pytest.raises(InputError, match="GroupKFold cannot split.*groups"):
+        folds(Y, nfolds=GroupKFold(3))
