@@ -39,7 +39,7 @@ class Row(NamedTuple):
 def simulate(
     ntrials: int, nfeatures: int, effect: float = 2.0, nclasses: int = 2
 ) -> tuple[Any, Any]:
-    """Return trials with correlated noise, whose class means are about `effect` from their centre."""
+    """Return trials with correlated noise, around class means of length `effect`."""
     rng = np.random.default_rng(ntrials + nfeatures)
     Y = np.arange(ntrials) % nclasses + 1
     X = rng.standard_normal((ntrials, nfeatures))
@@ -84,7 +84,8 @@ def run_table(rows: Iterable[Row]) -> None:
             name, ours, peer, scores = results[0]
             ratios = " | ".join(f"{each[2] / each[1]:,.1f}" for each in results)
             print(
-                f"| {row.title} | {name} | {_shown(ours)} | {_shown(peer)} | {scores} | {row.target:,g} | {ratios} |",
+                f"| {row.title} | {name} | {_shown(ours)} | {_shown(peer)} | {scores} | "
+                f"{row.target:,g} | {ratios} |",
                 flush=True,
             )
 

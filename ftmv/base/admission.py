@@ -45,7 +45,8 @@ def for_testing(method: "ft_mv_method", X: Any) -> Any:
         if method._shape is None:
             return X
         raise InputError(
-            f"{method.name()} was trained on one dataset, but got a list of {len(X)}. Test each in turn."
+            f"{method.name()} was trained on one dataset, but got a list of {len(X)}. Test each "
+            "in turn."
         )
     X = _in_trained_shape(method, X)
     if X.has_nan() and not method.missing:
@@ -63,8 +64,8 @@ def labelled_only(X: Trials, Y: Design, user: str) -> tuple[Trials, Design]:
     gaps = np.isnan(Y.values).any(axis=1)
     if gaps.any():
         raise InputError(
-            f"Y is NaN at trial {X.origin[gaps.argmax()] + 1}, and {user} cannot learn from unlabelled "
-            "trials. Leave them out of X and Y."
+            f"Y is NaN at trial {X.origin[gaps.argmax()] + 1}, and {user} cannot learn from "
+            "unlabelled trials. Leave them out of X and Y."
         )
     return X, Y
 
@@ -95,7 +96,8 @@ def _online_classes(method: "ft_mv_method", Y: Design, continues: bool, fixed: b
         before = method._labels_seen
         if len(seen) and (before.dtype.kind in "US") != (seen.dtype.kind in "US"):
             raise InputError(
-                f"{method.name()} has learned the labels {listed(before)}, but Y holds {listed(seen)}."
+                f"{method.name()} has learned the labels {listed(before)}, but Y holds "
+                f"{listed(seen)}."
             )
         if not fixed:
             seen = before if (places_among(before, seen) >= 0).all() else np.union1d(before, seen)

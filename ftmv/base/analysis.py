@@ -83,7 +83,7 @@ class ft_mv_analysis(ft_mv_method):
     def threadsafe(self) -> bool:
         return all(step.threadsafe for step in self.mvmethods)
 
-    @property
+    @property  # type: ignore[misc]
     def classes(self) -> Any:
         return self.mvmethods[-1].classes
 

@@ -69,7 +69,7 @@ class Design:
 
     @property
     def labelled(self) -> Array:
-        return ~np.isnan(self.values).all(axis=1)
+        return np.asarray(~np.isnan(self.values).all(axis=1))
 
     def take(self, rows: Array) -> "Design":
         """Return the trials at these NumPy indices."""
@@ -132,8 +132,9 @@ class Design:
                 and (classes % 1).any()
             ):
                 raise InputError(
-                    f"{user} is a classifier, but Y looks continuous: {len(classes)} different values in "
-                    f"{len(self)} trials. Use a regressor such as ft_mv_ridge, or name the labels in classes=."
+                    f"{user} is a classifier, but Y looks continuous: {len(classes)} different "
+                    f"values in {len(self)} trials. Use a regressor such as ft_mv_ridge, or name "
+                    "the labels in classes=."
                 )
         return design
 
@@ -171,14 +172,15 @@ def _as_classes(classes: Any) -> Array:
     design = Design.of(classes, "classes")
     if design.noutputs > 1 or len(design.found()) != len(design) or len(design) < 2:
         raise InputError(
-            f"classes must list two labels or more, each once, but it is {listed(design.given.ravel())}."
+            "classes must list two labels or more, each once, but it is "
+            f"{listed(design.given.ravel())}."
         )
     return np.array(design.given[:, 0].tolist())
 
 
 def _as_columns(Y: Any, name: str) -> Array:
     if np.ma.isMaskedArray(Y):
-        Y = np.where(np.ma.getmaskarray(Y), None, Y.data.astype(object))
+        Y = np.where(np.ma.getmaskarray(Y), np.nan, Y.data.astype(object))
     try:
         given = np.array(Y)
     except ValueError:

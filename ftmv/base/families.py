@@ -6,7 +6,7 @@ from ftmv.base import checks
 from ftmv.base.analysis import as_analysis, as_method, as_methods
 from ftmv.base.errors import InputError
 from ftmv.base.inputs import as_numbers
-from ftmv.base.method import ft_mv_method
+from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import option
 from ftmv.solvers.jit import Array
 
@@ -24,7 +24,8 @@ class ft_mv_preprocessor(ft_mv_method):
         )
         if array.shape[1] != width:
             raise InputError(
-                f"{self.name()} gives {width} features, but Z has {array.shape[1]}. Invert its own output."
+                f"{self.name()} gives {width} features, but Z has {array.shape[1]}. Invert its "
+                "own output."
             )
         return array
 
@@ -61,7 +62,8 @@ class Holder(ft_mv_method):
     def _supplied(self) -> Any:
         if not self._members():
             raise InputError(
-                f"{self.name()} has no method to run. Set {self._held}, as in {self._held}=ft_mv_svm()."
+                f"{self.name()} has no method to run. Set {self._held}, as in "
+                f"{self._held}=ft_mv_svm()."
             )
         return self._options[self._held]
 
@@ -74,7 +76,8 @@ class Holder(ft_mv_method):
             return members * count
         if len(members) != count:
             raise InputError(
-                f"{self.name()} holds {len(members)} methods, but got {count} {things}. Give one for each."
+                f"{self.name()} holds {len(members)} methods, but got {count} {things}. Give one "
+                "for each."
             )
         return members
 
@@ -83,7 +86,7 @@ class Holder(ft_mv_method):
         if not self._is_trained():
             raise self._not_trained("has no model")
         members = getattr(self, self._held)
-        models = [each.model() if each._is_trained() else ([], []) for each in members]
+        models: list[Model] = [each.model() if each._is_trained() else ([], []) for each in members]
         return [arrays for arrays, _ in models], [descriptions for _, descriptions in models]
 
     def _all_online(self) -> bool:

@@ -117,7 +117,8 @@ def _checked(method: "ft_mv_method", hook: str, output: Any, ntrials: int) -> An
     array = np.array(as_numbers(output, f"The output of {name}"), float, ndmin=1)
     if len(array) != ntrials:
         raise InputError(
-            f"{name} must return a row for each of {ntrials} trials, but its shape is {array.shape}."
+            f"{name} must return a row for each of {ntrials} trials, but its shape is "
+            f"{array.shape}."
         )
     array = array[:, None] if array.ndim == 1 else array
     classes = None if method._container else vars(method).get("classes")

@@ -96,8 +96,9 @@ class ft_mv_method(Configurable):
             raise InputError(f"{self.name()} is abstract. Use a subclass that defines _test(X).")
         if checks.is_empty(groups) and self._was_given_groups() and not _has_groups(X):
             raise InputError(
-                f"{self.name()} was validated with groups; without them, one run or subject would be on "
-                "both sides of a split. Pass groups= again, or start from fresh() if these data have none."
+                f"{self.name()} was validated with groups; without them, one run or subject would "
+                "be on both sides of a split. Pass groups= again, or start from fresh() if these "
+                "data have none."
             )
         if classes is not None and self.kind == "regressor":
             raise InputError(f"classes= is for classifiers, but {self.name()} is a regressor.")
@@ -109,7 +110,8 @@ class ft_mv_method(Configurable):
         if wrapper is not None:
             if continues:
                 raise InputError(
-                    f"{self.name()} has learned from one dataset and output, and cannot go on with several."
+                    f"{self.name()} has learned from one dataset and output, and cannot go on "
+                    "with several."
                 )
             return wrapper(mvmethod=self).train(X, Y, **more)
         trained = self._copy_to_continue() if continues else self.fresh()
@@ -203,7 +205,7 @@ class ft_mv_method(Configurable):
         return getattr(type(self), hook) is not getattr(ft_mv_method, hook)
 
     def _wrapper(self, X: Any, Y: Any) -> Any:
-        """Return the class that repeats this method for each dataset or output, if one is needed."""
+        """Return the class that repeats this method for each dataset or output, if needed."""
         if self._container:
             return None
         if isinstance(X, list):
@@ -278,7 +280,8 @@ class ft_mv_method(Configurable):
             )
         if (outputs.winner < 0).any():
             raise InputError(
-                f"{self.name()} gives NaN for trial {outputs.winner.argmin() + 1}, so it has no label."
+                f"{self.name()} gives NaN for trial {outputs.winner.argmin() + 1}, so it has no "
+                "label."
             )
         return outputs.predicted()
 
@@ -287,7 +290,8 @@ def aligned_with(X: Any, several: list[Any]) -> list[tuple[Any, Any]]:
     """Pair each of `several` with its dataset of X, or with X if that is a single one."""
     if isinstance(X, list) and len(X) != len(several):
         raise InputError(
-            f"The method was trained on {len(several)} datasets, but got {len(X)}. Give as many, in the same order."
+            f"The method was trained on {len(several)} datasets, but got {len(X)}. Give as many, "
+            "in the same order."
         )
     return list(zip(X if isinstance(X, list) else [X] * len(several), several, strict=True))
 

@@ -44,8 +44,9 @@ class Source:
             trial = int(np.nanargmax(too_large))
             feature = int(np.nanargmax(abs(self.array[trial].ravel("F"))))
             raise InputError(
-                f"{self.name} holds {self.array[trial].ravel('F')[feature]:g} at trial {trial + 1}, "
-                f"feature {feature + 1}. Remove that trial or feature, or replace the value."
+                f"{self.name} holds {self.array[trial].ravel('F')[feature]:g} at trial "
+                f"{trial + 1}, feature {feature + 1}. Remove that trial or feature, or replace "
+                "the value."
             )
         found = np.isnan(self.array.max(trial_axes))
         return found if found.any() else None

@@ -159,12 +159,13 @@ class Trials:
             place = np.flatnonzero(self._source.rows_with_nan()[self._rows])[:1]  # type: ignore[index]
             feature = np.isnan(self.take(place).array()[0]).argmax()
             raise InputError(
-                f"{self._source.name} holds NaN at trial {self.origin[place[0]] + 1}, feature {feature + 1}, "
-                f"and {user} cannot use missing values. Remove or fill them; ft_mv_naive accepts them."
+                f"{self._source.name} holds NaN at trial {self.origin[place[0]] + 1}, feature "
+                f"{feature + 1}, and {user} cannot use missing values. Remove or fill them; "
+                "ft_mv_naive accepts them."
             )
 
     def moments(self, sets: Array | None = None, nsets: int = 1) -> Moments:
-        """Return each feature's moments, without NaN. Trial i is in set `sets[i]`, or none if < 0."""
+        """Return the moments without NaN. Trial i is in set `sets[i]`, or in none if that is -1."""
         if (
             sets is None
             and self._blocks
@@ -284,4 +285,4 @@ class Trials:
     def _parts(self) -> tuple[Array, Array, Array, Array]:
         p = self.nfeatures
         scaling = self._scaling or self._source.memo("identity", lambda: (np.zeros(p), np.ones(p)))
-        return self._source.matrix(), self._rows, *scaling
+        return self._source.matrix(), self._rows, scaling[0], scaling[1]

@@ -48,7 +48,7 @@ def simulate_digits(
 
 
 def _digit(is_nine: bool, rng: np.random.Generator) -> Array:
-    """Draw a six as a loop and a tail, in a slightly different hand each time. A nine is one turned over."""
+    """Draw a six as a loop and a tail, in a new hand each time. A nine is one turned over."""
     angle, rise = np.linspace(0, 2 * np.pi, 32), np.linspace(0, 1, 16)
     radius = rng.normal(0.3, 0.03)
     x = np.concatenate([radius * np.cos(angle), 0.5 * rise**2 - radius])

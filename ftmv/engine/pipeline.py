@@ -58,7 +58,8 @@ def run_batch(variants: Sequence[Steps], batch: Batch) -> Outputs:
     trials = _transformed(trained, batch)
     if isinstance(trials, list):
         raise InputError(
-            f"{step.name()} gives several outputs, which cannot be scored here. Join them with combfun."
+            f"{step.name()} gives several outputs, which cannot be scored here. Join them with "
+            "combfun."
         )
     return run_batch([steps[1:] for steps in variants], replace(batch, trials=trials))
 
@@ -160,12 +161,14 @@ def check_scorable(outputs: Any, trained: ft_mv_method, width: int) -> None:
     """Refuse an output that is not a column for each class or each column of Y."""
     if isinstance(outputs, list):
         raise InputError(
-            f"{trained.name()} gives {len(outputs)} outputs for one dataset. Join them with combfun."
+            f"{trained.name()} gives {len(outputs)} outputs for one dataset. Join them with "
+            "combfun."
         )
     if outputs.test.shape[1:] != (width,):
         raise InputError(
-            f"{trained.name()} gives {' x '.join(map(str, outputs.test.shape[1:]))} columns, but scoring needs "
-            f"{width}: one for each class or output. End the pipeline with a predictor."
+            f"{trained.name()} gives {' x '.join(map(str, outputs.test.shape[1:]))} columns, but "
+            f"scoring needs {width}: one for each class or output. End the pipeline with a "
+            "predictor."
         )
 
 

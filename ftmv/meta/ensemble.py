@@ -23,7 +23,7 @@ class ft_mv_ensemble(ft_mv_meta):
     combfun : turns the list of their outputs into that of `test`; by default it stays a list.
 
     >>> from ftmv import ft_mv_lda, ft_mv_naive
-    >>> both = ft_mv_ensemble(mva=[ft_mv_naive(), ft_mv_lda()], combfun=lambda outputs: sum(outputs) / 2)
+    >>> both = ft_mv_ensemble(mva=[ft_mv_naive(), ft_mv_lda()], combfun=lambda x: sum(x) / 2)
     >>> both.train([[0], [1], [4], [5]], list("aabb")).predict([[1.5]]).tolist()
     ['a']
     """
@@ -73,7 +73,8 @@ class ft_mv_ensemble(ft_mv_meta):
         test = np.atleast_1d(as_numbers(combined, "What combfun returns")).astype(float)
         if len(test) != ntrials:
             raise InputError(
-                f"combfun must return a row for each of {ntrials} trials, but its shape is {test.shape}."
+                f"combfun must return a row for each of {ntrials} trials, but its shape is "
+                f"{test.shape}."
             )
         outputs = Outputs(test[:, None] if test.ndim == 1 else test)
         if isinstance(self.classes, np.ndarray):

@@ -93,7 +93,8 @@ class ft_mv_gridsearch(ft_mv_meta):
         self.best = {key: each[i] for key, each, i in zip(keys, values, grid[chosen], strict=True)}
         if self.verbose:
             print(
-                f"best of {len(grid)} settings: {self.best}, {scores.metric.name} {self.results[chosen]:.4g}"
+                f"best of {len(grid)} settings: {self.best}, {scores.metric.name} "
+                f"{self.results[chosen]:.4g}"
             )
         self.mva = ft_mv_analysis(variants[chosen]).train(
             X, for_each(Y, lambda design: design.for_validator())
@@ -109,7 +110,8 @@ class ft_mv_gridsearch(ft_mv_meta):
             places = checks.positions(self.mvidx, len(steps), "mvidx", "steps").tolist()
             if len(places) not in (1, len(names)):
                 raise InputError(
-                    f"mvidx has {len(places)} entries, but vars has {len(names)}. Give a step for each."
+                    f"mvidx has {len(places)} entries, but vars has {len(names)}. Give a step for "
+                    "each."
                 )
             return places * (len(names) // len(places))
         places = []
@@ -123,7 +125,8 @@ class ft_mv_gridsearch(ft_mv_meta):
                 )
             if len(owners) > 1:
                 raise InputError(
-                    f"Steps {[s + 1 for s in owners]} all have the option {name!r}. Choose one with mvidx."
+                    f"Steps {[s + 1 for s in owners]} all have the option {name!r}. Choose one "
+                    "with mvidx."
                 )
             places += owners
         return places
@@ -179,7 +182,7 @@ def _variants(
     values: list[list[Any]],
     grid: list[tuple[int, ...]],
 ) -> list[list[ft_mv_method]]:
-    """Return a pipeline a setting. Equal steps are one object, so that the engine trains it once."""
+    """Return a pipeline a setting. Equal steps are one object, which the engine trains once."""
     made: dict[tuple[Any, ...], ft_mv_method] = {}
 
     def configured(s: int, row: tuple[int, ...]) -> ft_mv_method:

@@ -25,7 +25,7 @@ class ft_mv_one_against_one(Pairwise):
     settles a tie in `predict` and in a validator, so that no class wins for being first.
 
     >>> from ftmv import ft_mv_svm
-    >>> clf = ft_mv_one_against_one(mva=ft_mv_svm()).train([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> clf = ft_mv_one_against_one(mva=ft_mv_svm()).train([0, 1, 4, 5, 8, 9], list("aabbcc"))
     >>> clf.predict([[4.5]]).tolist(), len(clf.mva)
     (['b'], 3)
     """

@@ -10,7 +10,7 @@ from ftmv.solvers.jit import Array
 
 
 class ft_mv_one_against_rest(Pairwise):
-    """Trains a copy of a two-class method on each class against as many other trials, drawn at random.
+    """Trains a copy of a two-class method on each class against as many random others.
 
     mva : the method. Afterwards, the copy for each class, which it sees as label 2.
     combfun : turns the list of the copies' outputs, each trials by 2, into that of `test`. By
@@ -21,8 +21,8 @@ class ft_mv_one_against_rest(Pairwise):
     no class wins for being first.
 
     >>> from ftmv import ft_mv_svm
-    >>> X = np.repeat(np.eye(3), 5, axis=0)
-    >>> ft_mv_one_against_rest(mva=ft_mv_svm()).train(X, np.repeat([1, 2, 3], 5)).predict([[0, 1, 0]])
+    >>> X, Y = np.repeat(np.eye(3), 5, axis=0), np.repeat([1, 2, 3], 5)
+    >>> ft_mv_one_against_rest(mva=ft_mv_svm()).train(X, Y).predict([[0, 1, 0]])
     array([2])
     """
 

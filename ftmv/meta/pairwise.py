@@ -69,7 +69,8 @@ class Pairwise(ft_mv_meta):
     def _wrapper(self, X: Any, Y: Any) -> Any:
         if isinstance(X, list):
             raise InputError(
-                f"{self.name()} takes one dataset, but got {len(X)}. Use ft_mv_ndata(mvmethod={self.name()}(...))."
+                f"{self.name()} takes one dataset, but got {len(X)}. Use "
+                f"ft_mv_ndata(mvmethod={self.name()}(...))."
             )
         return super()._wrapper(X, Y)
 

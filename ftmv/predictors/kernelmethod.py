@@ -34,12 +34,18 @@ _finite_or_automatic = checks.optional(
 )
 
 _FAILURES = {
-    margin.SWAMPED: "the trials differ too little for its {setting}, so the result could not depend on X. "
-    "Put ft_mv_standardizer before it.",
-    margin.NOT_FINITE: "its kernel is not real and finite on these data. Use a whole degree p1, and "
-    "put ft_mv_standardizer before it.",
-    margin.SINGULAR: "it found no solution with its {setting}. Use a larger C, a p2 that is not negative, or "
-    "put ft_mv_standardizer before it.",
+    margin.SWAMPED: (
+        "the trials differ too little for its {setting}, so the result could not depend on X. "
+        "Put ft_mv_standardizer before it."
+    ),
+    margin.NOT_FINITE: (
+        "its kernel is not real and finite on these data. Use a whole degree p1, and put "
+        "ft_mv_standardizer before it."
+    ),
+    margin.SINGULAR: (
+        "it found no solution with its {setting}. Use a larger C or a p2 that is not negative, or "
+        "put ft_mv_standardizer before it."
+    ),
 }
 
 
@@ -96,7 +102,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         return [self.primal], ["primal form parameters; positive values indicate condition 2"]
 
     def kernel_matrix(self, A: Any, B: Any = None) -> Array:
-        """Return k(A, B), or k(A, A). In `_train`, the latter also sets the automatic p1, p2 and C."""
+        """Return k(A, B), or k(A, A), which in `_train` also sets the automatic p1, p2 and C."""
         rows = read_trials(A, None)
         if B is not None:
             columns = read_trials(B, None)

@@ -46,7 +46,7 @@ class ft_mv_lda(ft_mv_predictor):
     path = "lambda_"
 
     def model(self) -> Model:
-        """Return [the weights of the second class less the first's], or each of more classes' weights."""
+        """Return each class's weights or, for two classes, [the second's less the first's]."""
         if self.weights.shape[1] == 2:
             return [self.weights[:, 1] - self.weights[:, 0]], [
                 "weights; positive values indicate condition 2"

@@ -64,8 +64,8 @@ class ft_mv_naive(ft_mv_predictor):
     def _outputs(self, X: Trials) -> Outputs:
         if len(self.classes) < 2:
             raise InputError(
-                f"ft_mv_naive has seen only the label {listed(self.classes)}. Train it on another too, "
-                "or name them all with train(X, Y, classes=[...])."
+                f"ft_mv_naive has seen only the label {listed(self.classes)}. Train it on another "
+                "too, or name them all with train(X, Y, classes=[...])."
             )
         if not self.n.any():
             raise InputError(

@@ -54,8 +54,8 @@ class ft_mv_rfda(ft_mv_predictor):
         self._trained_kernel, self._norms = kernels.fit_kernel(kernel, G)
         if len(X) * kernels.spread(G)[1] < 1e-10 * self.C:
             raise IllPosedError(
-                f"The trials differ too little for C = {self.C:g}, so the result could not depend on X. "
-                "Put ft_mv_standardizer before ft_mv_rfda."
+                f"The trials differ too little for C = {self.C:g}, so the result could not depend "
+                "on X. Put ft_mv_standardizer before ft_mv_rfda."
             )
         system = np.empty_like(G)
         for rows in (y < 0, y > 0):

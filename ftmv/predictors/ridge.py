@@ -121,7 +121,7 @@ class ft_mv_ridge(ft_mv_predictor):
         return Outputs(np.moveaxis(predicted, 1, -1)[None])
 
     def _groups(self, X: Trials) -> tuple[Array, Array]:
-        """Return the trials in order of what is left out together, and where each such set begins."""
+        """Return the trials sorted into sets that are left out together, and the sets' edges."""
         if np.ndim(self.lambda_) == 0:
             return np.zeros(0, np.intp), np.zeros(0, np.intp)
         _, codes, sizes = np.unique(
@@ -130,13 +130,14 @@ class ft_mv_ridge(ft_mv_predictor):
         if len(sizes) < 2:
             things = "trial" if X.groups is None else "group"
             raise InputError(
-                f"Choosing lambda leaves one {things} out, but there is only one. Give a single lambda."
+                f"Choosing lambda leaves one {things} out, but there is only one. Give a single "
+                "lambda."
             )
         return np.argsort(codes, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
 
 
 def _centred(Y: Array) -> tuple[Array, Array]:
-    """Turn labelings x trials x outputs into centred (labelings x outputs) by trials, and the means."""
+    """Return a centred row for each labeling and output, and the means."""
     stacked = Trials(Y.transpose(1, 0, 2).reshape(Y.shape[1], -1))
     means = stacked.mean()
     return stacked.scaled(means).transposed(), means

@@ -14,7 +14,7 @@ class ft_mv_rkls(ft_mv_kernelmethod):
 
     ft_mv_kernelmethod describes these and what is learned.
 
-    >>> ft_mv_rkls().train([[-2], [-1], [1], [2]], ["a", "a", "b", "b"]).predict([[-3], [3]]).tolist()
+    >>> ft_mv_rkls().train([-2, -1, 1, 2], ["a", "a", "b", "b"]).predict([[-3], [3]]).tolist()
     ['a', 'b']
     """
 

@@ -1,5 +1,7 @@
 """Recursive least squares."""
 
+from typing import Any
+
 import numpy as np
 
 from ftmv.base import checks
@@ -54,7 +56,8 @@ class ft_mv_rls(ft_mv_predictor):
         p = len(self.beta)
         if p > MAX_FEATURES_OF_INVH:
             raise LimitError(
-                f"invH is formed for up to {MAX_FEATURES_OF_INVH} features, but there are {p}. Use beta."
+                f"invH is formed for up to {MAX_FEATURES_OF_INVH} features, but there are {p}. "
+                "Use beta."
             )
         if self._trials is None:
             return least_squares.inverse(self._factor)
@@ -93,8 +96,8 @@ class ft_mv_rls(ft_mv_predictor):
             self._solve_for_features(X, fade)
         if 0 < self._energy < 1e-10 * self._penalty:
             raise IllPosedError(
-                f"L2 = {self.L2:g} swamps X, whose squares sum to {self._energy:.3g}, so the result could not "
-                "depend on X. Put ft_mv_standardizer before ft_mv_rls."
+                f"L2 = {self.L2:g} swamps X, whose squares sum to {self._energy:.3g}, so the "
+                "result could not depend on X. Put ft_mv_standardizer before ft_mv_rls."
             )
 
     def _solve_for_trials(self, X: Trials) -> None:

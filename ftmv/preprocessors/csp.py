@@ -74,8 +74,9 @@ class ft_mv_csp(ft_mv_preprocessor):
         values, filters = spatial_filters(covariances[0], covariances[1], self.filttype == "EED")
         if 2 * self.numpatterns > len(values):
             raise IllPosedError(
-                f"numpatterns = {self.numpatterns} asks for {2 * self.numpatterns} filters, but the {channels} "
-                f"channels have rank {len(values)}. Use at most {len(values) // 2} patterns."
+                f"numpatterns = {self.numpatterns} asks for {2 * self.numpatterns} filters, but "
+                f"the {channels} channels have rank {len(values)}. Use at most {len(values) // 2} "
+                "patterns."
             )
         ends = np.r_[: self.numpatterns, -self.numpatterns : 0]
         self.eigenvalues, self.filters = values[ends], with_fixed_signs(filters[:, ends])
@@ -101,7 +102,8 @@ class ft_mv_csp(ft_mv_preprocessor):
             return Outputs(power)
         if not power.all():
             raise InputError(
-                f"Trial {X.origin[power.min(axis=1).argmin()] + 1} is flat, so it has no log power. Leave it out."
+                f"Trial {X.origin[power.min(axis=1).argmin()] + 1} is flat, so it has no log "
+                "power. Leave it out."
             )
         return Outputs(np.log10(power))
 
@@ -114,7 +116,8 @@ class ft_mv_csp(ft_mv_preprocessor):
         channels = self.numchan or X.shape[0]
         if X.nfeatures % channels or not (is_flat or channels == X.shape[0]):
             raise InputError(
-                f"numchan is {channels}, but a trial has {' x '.join(map(str, X.shape))} values. Make them agree."
+                f"numchan is {channels}, but a trial has {' x '.join(map(str, X.shape))} values. "
+                "Make them agree."
             )
         if X.nfeatures < 2 * channels:
             raise InputError("ft_mv_csp needs two time points or more, but a trial has one.")

@@ -63,7 +63,7 @@ class ft_mv_pca(ft_mv_preprocessor):
             )
         if self.proportion is not None:
             count = wanted or min(
-                np.count_nonzero(np.cumsum(values) <= self.proportion * total) + 1, available
+                int((np.cumsum(values) <= self.proportion * total).sum()) + 1, available
             )
         values, vectors = values[:count], vectors[:, :count]
         if is_wide:

@@ -68,11 +68,13 @@ class ft_mv_standardizer(ft_mv_preprocessor):
 def _group_codes(X: Trials) -> Array:
     if X.groups is None:
         raise InputError(
-            "ft_mv_standardizer(within='groups') needs each trial's group: pass groups= to train and test."
+            "ft_mv_standardizer(within='groups') needs each trial's group: pass groups= to train "
+            "and test."
         )
     names, codes, sizes = np.unique(X.groups, return_inverse=True, return_counts=True)
     if sizes.min() < 2:
         raise InputError(
-            f"Group {names.tolist()[sizes.argmin()]!r} has one trial, too few to z-score it on its own."
+            f"Group {names.tolist()[sizes.argmin()]!r} has one trial, too few to z-score it on "
+            "its own."
         )
     return codes

@@ -69,8 +69,8 @@ class ft_mv_filterer(ft_mv_selector):
         self.value = self._values(X, Y)
         if np.isnan(self.value).all():
             raise IllPosedError(
-                "ft_mv_filterer can rank no feature: each is constant or holds NaN, or Y is constant. "
-                "Remove the trials with NaN, and give trials of more than one class."
+                "ft_mv_filterer can rank no feature: each is constant or holds NaN, or Y is "
+                "constant. Remove the trials with NaN, and give trials of more than one class."
             )
         order = np.argsort(-self.value, kind="stable")
         count = int(min(self.maxfeatures, X.nfeatures))
@@ -90,8 +90,8 @@ class ft_mv_filterer(ft_mv_selector):
     def _values(self, X: Trials, Y: Design) -> Array:
         if callable(self.filter):
             targets = squeezed(Y.values)
-            values = [self.filter(column, targets.copy()) for column in X.transposed()]
-            return checks.numbers(values, "What filter returns", "one number a feature")
+            returned = [self.filter(column, targets.copy()) for column in X.transposed()]
+            return checks.numbers(returned, "What filter returns", "one number a feature")
         rows = np.flatnonzero(~np.isnan(Y.values).any(axis=1))
         if rows.size < 2:
             raise InputError(
@@ -110,8 +110,9 @@ class ft_mv_filterer(ft_mv_selector):
         labels, codes = np.unique(Y.values[:, 0], return_inverse=True)
         if len(labels) != 2 or Y.noutputs > 1:
             raise InputError(
-                f"The filter {self.filter!r} needs one column of two classes, but Y has {Y.noutputs} "
-                f"of {len(labels)}: {listed(Y.found())}. Use 'correlation' or a function."
+                f"The filter {self.filter!r} needs one column of two classes, but Y has "
+                f"{Y.noutputs} of {len(labels)}: {listed(Y.found())}. Use 'correlation' or a "
+                "function."
             )
         if self.filter in ("roc", "wilcoxon"):
             pairs = np.bincount(codes).prod(dtype=float)
@@ -124,7 +125,7 @@ class ft_mv_filterer(ft_mv_selector):
 
 
 def _correlations(centred: Trials, Y: Array) -> Array:
-    """Return the size of each feature's product with Y's unit-length columns, averaged over them."""
+    """Return the mean size of each feature's products with Y's columns, made of unit length."""
     varying = Y[:, np.ptp(Y, axis=0) > 0]
     if not varying.size:
         return np.full(centred.nfeatures, np.nan)

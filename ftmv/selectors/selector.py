@@ -1,6 +1,6 @@
 """Keeping a set of features."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class ft_mv_selector(ft_mv_method):
     validator: Any = option(default=None, check=checks.optional(as_validator))
     parallel: bool = option(default=False, check=checks.flag)
 
-    missing = multioutput = threadsafe = rowwise = True
+    missing = multioutput = rowwise = True
+    threadsafe: ClassVar[Any] = True
 
     @property
     def support(self) -> Array:

@@ -16,6 +16,9 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from ftmv.solvers.jit import Array, compiled
 
+# Python's own True and False would make numba compile a callee once for each.
+YES: Any = np.True_
+NO: Any = np.False_
 LOWER, PLAIN, TRANSPOSED, VECTORS = (np.uint8(ord(letter)) for letter in "LNTV")
 
 

@@ -7,7 +7,7 @@ from ftmv.solvers.jit import Array
 
 
 def falling_eigen(A: Array, count: int | None = None) -> tuple[Array, Array]:
-    """Return the largest eigenvalues of a symmetric matrix (all, or at least `count`), with columns of vectors."""
+    """Return the largest eigenvalues (all, or at least `count`), and their vectors as columns."""
     n = len(A)
     if count is not None and count <= n // 6:
         values, vectors = scipy.linalg.eigh(

@@ -1,4 +1,4 @@
-"""An exponential that the compiler can vectorise; numba's own calls the C library for each value."""
+"""An exponential that vectorises; numba's own calls the C library for each value."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from ftmv.solvers.jit import compiled
 
 @compiled
 def exp(x: float) -> float:
-    """Return e^x to about 1e-16·|x| relative error. Below -708 it stays at 3e-308; x must be under 709."""
+    """Return e^x for x < 709, to a relative error of 1e-16·|x|. It stays above 3e-308."""
     bounded = -708.0 if x < -708.0 else x
     exponent = np.floor(bounded * 1.4426950408889634 + 0.5)
     r = bounded - exponent * 0.6931471805599453

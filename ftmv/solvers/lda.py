@@ -9,6 +9,8 @@ the bias -inf. The trials' products are formed once; a labeling only removes its
 import numpy as np
 
 from ftmv.solvers.blas import (
+    NO,
+    YES,
     add_column_products,
     cholesky,
     dot,
@@ -192,7 +194,7 @@ def score_subsets(
             solutions = primal(X, scatter, labels, nclasses, shrinkages)[0]
         else:
             solutions = dual(row_products(X), labels, nclasses, shrinkages)[0]
-            U = product(U, np.bool_(False), X, np.bool_(True))
+            U = product(U, NO, X, YES)
         for c in range(len(shrinkages)):
             for labeling in range(len(labels)):
                 for k in range(nclasses):

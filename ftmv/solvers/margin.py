@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftmv.solvers.blas import dot, product, row_products, times
+from ftmv.solvers.blas import NO, YES, dot, product, row_products, times
 from ftmv.solvers.jit import Array, compiled
 from ftmv.solvers.kernels import GAUSSIAN, Kernel, apply_kernel, fit_kernel, is_linear, spread
 from ftmv.solvers.newton import LOGISTIC, SQUARED, derivatives, solve_dual, solve_primal
@@ -135,7 +135,7 @@ def primal_path(X: Array, scatter: Array, Y: Array, loss: int, penalties: Array)
     for j in range(p):
         variance += squares[j] / n
         squares[j] += n * mean[j] ** 2
-    path, order = _start(Y, penalties, p, variance, np.bool_(False))
+    path, order = _start(Y, penalties, p, variance, NO)
     for labeling in range(len(Y)):
         y, solution, f = Y[labeling], np.zeros(p + 1), np.zeros(n)
         for c in order:
@@ -186,7 +186,7 @@ def score_subsets(
             for i in range(len(U)):
                 test_norms[i] = dot(U[i], U[i])
             fitted, norms = fit_kernel(kernel, G)
-            U = product(U, np.bool_(False), X, np.bool_(True))
+            U = product(U, NO, X, YES)
             apply_kernel(fitted, U, test_norms, norms)
             solutions = dual_path(G, is_linear(kernel), Y, loss, penalties).solutions
         for c in range(len(penalties)):

@@ -9,7 +9,7 @@ from ftmv.solvers.jit import Array, compiled
 def merge(
     count: Array, sums: Array, squares: Array, new_count: Array, new_mean: Array, new_squares: Array
 ) -> None:
-    """Add more trials' moments to the count, sums and squared deviations, in place (Chan et al.)."""
+    """Add more trials' moments to the count, sums and squared deviations, in place."""
     for k in range(len(count)):
         for j in range(count.shape[1]):
             old, new = count[k, j], new_count[k, j]

@@ -350,7 +350,7 @@ def solve_primal(
         times(X, step, df)
         for i in range(n):
             df[i] += step[p]
-        rise = penalty * dot(step[:p], solution) + bias_penalty * step[p] * solution[p]
+        rise = penalty * dot(step[:p], solution) + bias_penalty * dot(step[p:], solution[p:])
         bend = penalty * dot(step[:p], step) + bias_penalty * step[p] ** 2
         length = _line_search(loss, y, f, df, rise, bend, slope, curvature)
         for j in range(p + 1):

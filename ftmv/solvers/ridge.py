@@ -1,13 +1,15 @@
-"""Ridge regression on centred trials, with the penalty chosen for each output by leaving groups out.
+"""Ridge regression on centred trials, with each output's penalty chosen by leaving groups out.
 
-Y is outputs by trials, centred. Group g is the trials `members[edges[g]:edges[g + 1]]`. Both
-solvers return coefficients (outputs by features, or by trials) and each output's penalty. Where
+Y is outputs by trials, centred. Group g is the trials `members[edges[g]:edges[g + 1]]`. The
+solver returns coefficients (outputs by features, or by trials) and each output's penalty. Where
 the least penalty swamps the data, both are NaN.
 """
 
 import numpy as np
 
 from ftmv.solvers.blas import (
+    NO,
+    YES,
     add_column_products,
     cholesky,
     dot,
@@ -18,8 +20,6 @@ from ftmv.solvers.blas import (
 )
 from ftmv.solvers.jit import Array, compiled
 from ftmv.solvers.subsets import cut, subtract
-
-_NO, _YES = np.bool_(False), np.bool_(True)
 
 
 @compiled
@@ -44,7 +44,7 @@ def _held_out(residuals: Array, basis: Array, weights: Array, identity: float, n
         for i in range(size):
             for k in range(rank):
                 weighted[i, k] = basis[i, k] * weights[k]
-        block = product(weighted, _NO, basis, _YES)
+        block = product(weighted, NO, basis, YES)
         for i in range(size):
             for j in range(i, size):
                 block[i, j] += identity * ((i == j) - 1 / n)
@@ -59,9 +59,9 @@ def _held_out(residuals: Array, basis: Array, weights: Array, identity: float, n
     add_column_products(extended, size, -1.0, inner)
     for k in range(rank + 1):
         inner[k, k] += -1 / weights[k] if k < rank else n
-    solved, reduced = cholesky(inner, rank + 1), product(residuals, _NO, extended, _NO)
+    solved, reduced = cholesky(inner, rank + 1), product(residuals, NO, extended, NO)
     solve_rows(inner, reduced)
-    correction = product(reduced, _NO, extended, _YES)
+    correction = product(reduced, NO, extended, YES)
     for q in range(len(residuals)):
         for i in range(size):
             residuals[q, i] += correction[q, i]
@@ -92,7 +92,7 @@ def _choose(
                 values[k] + max(penalty, 1e-14 * values[-1])
             )
         residuals, errors = (
-            product(_scaled_rows(loadings, weights), _YES, basis, _NO),
+            product(_scaled_rows(loadings, weights), YES, basis, NO),
             np.zeros(noutputs),
         )
         if len(edges) == n + 1:
@@ -145,7 +145,7 @@ def solve(
     if not trace > 1e-10 * weakest:
         outcome = np.nan if trace > 0 else 0.0
         return np.full((len(Y), size), outcome), np.full(len(Y), penalties[0] + outcome)
-    right = Y.copy() if is_dual else product(Y, _NO, X, _NO)
+    right = Y.copy() if is_dual else product(Y, NO, X, NO)
     if len(penalties) == 1 and weakest > 1e-10 * trace:
         for j in range(size):
             products[j, j] += weakest
@@ -159,16 +159,16 @@ def solve(
     values, vectors = eigen(products)[first:], products[first:]
     for k in range(len(values)):
         values[k] = values[k] if values[k] > 1e-14 * values[-1] else 0.0
-    loadings = product(vectors, _NO, right, _YES)
+    loadings = product(vectors, NO, right, YES)
     if len(penalties) > 1:
-        basis = vectors if is_dual else product(vectors, _NO, X, _YES)
+        basis = vectors if is_dual else product(vectors, NO, X, YES)
         chosen = _choose(
             basis, values, loadings, Y, 0.0 if is_dual else 1.0, penalties, members, edges
         )
     for k in range(len(values)):
         for q in range(len(Y)):
             loadings[k, q] = loadings[k, q] / (values[k] + chosen[q]) if values[k] > 0 else 0.0
-    return product(loadings, _YES, vectors, _NO), chosen
+    return product(loadings, YES, vectors, NO), chosen
 
 
 @compiled
@@ -192,12 +192,12 @@ def score_subsets(
         X, U = cut(train, chosen), cut(test, chosen)
         is_dual = len(chosen) >= len(X)
         if is_dual:
-            products, U = row_products(X), product(U, _NO, X, _YES)
+            products, U = row_products(X), product(U, NO, X, YES)
         else:
             products = np.zeros((len(chosen), len(chosen)))
             add_column_products(X, len(X), 1.0, products)
         predicted = product(
-            solve(products, X, is_dual, Y, penalties, members, edges)[0], _NO, U, _YES
+            solve(products, X, is_dual, Y, penalties, members, edges)[0], NO, U, YES
         )
         for q in range(len(Y)):
             for i in range(len(U)):

@@ -85,7 +85,7 @@ class ft_mv_crossvalidator(ft_mv_meta):
         return self._for_each(lambda folds: evaluate(found, folds, folds[0].outputs.test.shape[1]))
 
     def significance(self, sigtest: str | None = None) -> Any:
-        """Return the p-value against always answering the most frequent class; NaN without a test."""
+        """Return the p-value against always answering the commonest class; NaN without a test."""
         name, is_classifier = as_sigtest(sigtest or self.sigtest, "sigtest"), self._is_classifier()
         if name is None:
             return self._for_each(lambda folds: np.array(np.nan))
@@ -95,8 +95,8 @@ class ft_mv_crossvalidator(ft_mv_meta):
             )
         if self._labels_belong_to_groups:
             raise InputError(
-                f"Each group has one label, so its trials are not independent and the {name} test would be "
-                "invalid. Judge the score against scores with the groups' labels shuffled."
+                f"Each group has one label, so its trials are not independent and the {name} test "
+                "would be invalid. Judge the score against scores with the groups' labels shuffled."
             )
         return self._for_each(lambda folds: against_majority(name, folds))
 
@@ -161,7 +161,8 @@ class ft_mv_crossvalidator(ft_mv_meta):
 
     def _outputs(self, X: Any) -> Any:
         raise InputError(
-            "A crossvalidator scores a method and predicts nothing. Train the method itself on all trials."
+            "A crossvalidator scores a method and predicts nothing. Train the method itself on "
+            "all trials."
         )
 
     def _is_classifier(self) -> bool:

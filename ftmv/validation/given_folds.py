@@ -48,7 +48,8 @@ def given_folds(trainfolds: Any, testfolds: Any, datasets: list[Trials]) -> list
         test = _rows(testfolds, "testfolds", d, datasets)
         if train and test and len(train) != len(test):
             raise InputError(
-                f"trainfolds has {len(train)} folds, but testfolds has {len(test)}. Give only one of them."
+                f"trainfolds has {len(train)} folds, but testfolds has {len(test)}. Give only one "
+                "of them."
             )
         train = train or [_complement(rows, len(X)) for rows in test]
         test = test or [_complement(rows, len(X)) for rows in train]
@@ -121,13 +122,14 @@ def _checked(fold: Fold, number: int, X: Trials) -> Fold:
         and (split := np.intersect1d(X.groups[fold.train], X.groups[fold.test])).size
     ):
         raise InputError(
-            f"Group {split.tolist()[0]!r} is in both the training and the test set of fold {number}. "
-            "Give folds that keep each group whole, or let nfolds draw them."
+            f"Group {split.tolist()[0]!r} is in both the training and the test set of fold "
+            f"{number}. Give folds that keep each group whole, or let nfolds draw them."
         )
     # An outer `balance` may have copied a test trial.
     train = fold.train[~np.isin(X.origin[fold.train], X.origin[fold.test], kind="table")]
     if not (train.size and fold.test.size):
         raise InputError(
-            f"Fold {number} has no trial to {'test' if train.size else 'train on'}. Give it some of each."
+            f"Fold {number} has no trial to {'test' if train.size else 'train on'}. Give it some "
+            "of each."
         )
     return Fold(train, fold.test)

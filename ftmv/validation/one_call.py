@@ -7,7 +7,7 @@ import numpy as np
 
 from ftmv.base import checks
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import as_numbers, is_several
+from ftmv.base.inputs import as_list, as_numbers, is_several
 from ftmv.base.options import Configurable, named_values, option
 from ftmv.datasets import simulate_digits
 from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
@@ -84,7 +84,7 @@ def ft_mv_test(*pairs: Any, **options: Any) -> tuple[Any, Any, ft_mv_crossvalida
             "reconstruction": (d["X"], d["I"]),
         }[settings.type]
     if settings.type == "reconstruction":
-        Y = [_thumbnails(each) for each in Y] if is_several(Y) else _thumbnails(Y)
+        Y = [_thumbnails(each) for each in as_list(Y)] if is_several(Y) else _thumbnails(Y)
     trained = validator.train(X, Y, data.get("groups"))
     return trained.performance(), trained.significance(), trained
 
@@ -97,7 +97,8 @@ def _thumbnails(Y: Any) -> Any:
         return images
     if side**2 != npixels:
         raise InputError(
-            f"Y has {npixels} columns, which is no square image. Use type='regression' with metric='correlation'."
+            f"Y has {npixels} columns, which is no square image. Use type='regression' with "
+            "metric='correlation'."
         )
     kept = (2 * np.arange(_SIDE) + 1) * side // (2 * _SIDE)
     return images.reshape(len(images), side, side, order="F")[:, kept][:, :, kept].reshape(

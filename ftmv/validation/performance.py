@@ -24,7 +24,8 @@ def ft_mv_performance(design: Any, post: Any, metric: str, *, classes: Any = Non
     classes : the label of each column of `post`. It is needed only if `design` lacks a class
         and its labels are not 1..K.
 
-    >>> ft_mv_performance(["left", "right", "right", "left"], [[1, 0], [0, 1], [1, 0], [1, 0]], "accuracy")
+    >>> post = [[1, 0], [0, 1], [1, 0], [1, 0]]
+    >>> ft_mv_performance(["left", "right", "right", "left"], post, "accuracy")
     0.75
     """
     found = find_metric(metric)
@@ -57,8 +58,9 @@ def tested_classes(design: Any, post: Any, classes: Any, one_score: bool = False
     nclasses = scores.shape[1]
     if Y.noutputs != 1 or nclasses < 2:
         raise InputError(
-            "Scoring classes needs one column of labels and a column of post for each class, but design has "
-            f"{Y.noutputs} and post has {nclasses}. Pass the output of test, not of predict."
+            "Scoring classes needs one column of labels and a column of post for each class, but "
+            f"design has {Y.noutputs} and post has {nclasses}. Pass the output of test, not of "
+            "predict."
         )
     if (
         classes is not None
@@ -68,8 +70,8 @@ def tested_classes(design: Any, post: Any, classes: Any, one_score: bool = False
         Y = Y.coded(classes)
         if len(Y.classes) != nclasses:
             raise InputError(
-                f"post has {nclasses} columns, but there are {len(Y.classes)} labels: {listed(Y.classes)}. "
-                "Pass classes=, with the label of each column."
+                f"post has {nclasses} columns, but there are {len(Y.classes)} labels: "
+                f"{listed(Y.classes)}. Pass classes=, with the label of each column."
             )
     return Tested(as_indices(Y.values[:, 0]), Outputs(scores))
 
@@ -78,7 +80,8 @@ def _tested_values(design: Any, post: Any) -> Tested:
     Y, values = _labelled(design, post)
     if Y.as_numbers("This metric's method").noutputs != values.shape[1]:
         raise InputError(
-            f"design has {Y.noutputs} columns, but post has {values.shape[1]}. Give a prediction for each."
+            f"design has {Y.noutputs} columns, but post has {values.shape[1]}. Give a prediction "
+            "for each."
         )
     return Tested(Y.values, Outputs(values))
 

@@ -106,7 +106,8 @@ def _drawn(
     if nfolds == "online":
         if len(set(map(len, units))) > 1:
             raise InputError(
-                f"nfolds='online' needs as many trials in each dataset, but they have {list(map(len, units))}."
+                "nfolds='online' needs as many trials in each dataset, but they have "
+                f"{list(map(len, units))}."
             )
         return [online_folds(each) for each in units]
     tested = [
@@ -145,7 +146,8 @@ def _joined(datasets: list[Trials], designs: list[Design]) -> tuple[list[Trials]
     if len({X.shape for X in datasets}) > 1 or len({Y.noutputs for Y in designs}) > 1:
         shapes = ", ".join(" x ".join(map(str, X.shape)) for X in datasets)
         raise InputError(
-            f"nfolds='datasets' needs the same features and outputs in each dataset, but they have {shapes}."
+            "nfolds='datasets' needs the same features and outputs in each dataset, but they "
+            f"have {shapes}."
         )
     groups, count = [], 0
     for X in datasets:

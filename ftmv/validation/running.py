@@ -32,7 +32,7 @@ class FoldResult(NamedTuple):
 def run_folds(
     plan: Plan, mva: ft_mv_method, keep: Callable[[ft_mv_method | None], Any]
 ) -> list[FoldResult]:
-    """Return each fold's result. `keep` gets None for an online fold that was too early to train."""
+    """Return each fold's result. `keep` gets None for an online fold too early to train."""
     nfolds = len(plan.folds[0])
     pools = any(
         Y.settled
@@ -110,7 +110,8 @@ def _respond(plan: Plan, trained: ft_mv_method, rows: list[Array]) -> list[Outpu
             for Y, each in pairs
         ):
             raise InputError(
-                f"{trained.name()} joins the datasets in one output, so they need the same Y and folds."
+                f"{trained.name()} joins the datasets in one output, so they need the same Y and "
+                "folds."
             )
     outputs = outputs if plan.several and isinstance(outputs, list) else [outputs]
     for each, Y in zip(outputs, plan.Y, strict=False):

@@ -68,7 +68,8 @@ def score_many(
     metric = metric_for(validator.metric, plan.Y[0].settled)
     if metric.sign == 0:
         raise InputError(
-            f"The metric {metric.name!r} is a table, so it cannot rank. Use 'accuracy', 'bac' or 'auc'."
+            f"The metric {metric.name!r} is a table, so it cannot rank. Use 'accuracy', 'bac' or "
+            "'auc'."
         )
     has_test = pvalues and plan.Y[0].settled and not plan.labels_belong_to_groups
     job = _Job(

@@ -66,7 +66,7 @@ def lack_a_class(truths: Sequence[Array]) -> bool:
 
 
 def midpoints(truth: Array, decision: Array) -> Array:
-    """Return, for each column, halfway between the mean training score of its class and the rest's."""
+    """Return, for each column, halfway between its class's mean score and the others'."""
     scores = _ranking_scores(decision)
     own = truth[..., None] == np.arange(scores.shape[-1])
     rest = ~own & (truth[..., None] >= 0)

@@ -9,10 +9,8 @@ from pathlib import Path
 import ftmv
 
 CODE = """
-import numpy as np
-from ftmv.solvers import margin
-f = np.zeros(3)
-print(margin.prefers_primal(margin.Kernel(0, False, 0.0, 0.0), 10, 2), len(margin.prefers_primal.stats.cache_hits))
+from ftmv.solvers.margin import Kernel, prefers_primal
+print(prefers_primal(Kernel(0, False, 0.0, 0.0), 10, 2), len(prefers_primal.stats.cache_hits))
 """
 
 
