@@ -26,22 +26,38 @@ _HOMES = {
         "IllPosedError",
         "NotTrainedError",
         "LimitError",
+        "unknown_name",
+    ],
+    "ftmv.registry": [
+        "methods",
+        "hookimpl",
+        "Needs",
+        "require",
+        "is_trusted",
+        "require_trust",
+        "PluginError",
+        "TrustError",
     ],
     "ftmv.base.options": ["option", "learned"],
-    "ftmv.registry": ["methods", "hookimpl"],
+    "ftmv.base.trials": ["Trials"],
+    "ftmv.base.design": ["Design"],
+    "ftmv.base.outputs": ["Outputs"],
+    "ftmv.engine.batch": ["Batch"],
+    "ftmv.io.models": ["register_value_type"],
     "ftmv.engine.threads": ["threads"],
-    "ftmv.io": ["load", "save"],
+    "ftmv.io": ["load", "save", "Struct"],
     "ftmv.fieldtrip": ["ft_timelockstatistics", "ft_freqstatistics", "ft_sourcestatistics"],
 }
+_MODULES = {"datasets": "ftmv.datasets", "checks": "ftmv.base.checks"}
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
     if name == "__all__":
         return [each for each in __dir__() if each.startswith("ft_") and _loads(each)]
-    if name == "datasets":
-        return import_module("ftmv.datasets")
-    if name in _HOME_OF:
+    if name in _MODULES:
+        value: Any = import_module(_MODULES[name])
+    elif name in _HOME_OF:
         value = getattr(import_module(_HOME_OF[name]), name)
     elif name.startswith("_"):
         raise AttributeError(f"module 'ftmv' has no attribute {name!r}")
@@ -54,7 +70,7 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOME_OF, "datasets", *import_module("ftmv.registry").methods()])
+    return sorted([*_HOME_OF, *_MODULES, *import_module("ftmv.registry").methods()])
 
 
 def _loads(name: str) -> bool:

@@ -1,16 +1,29 @@
 """The public names, for editors and type checkers. At run time each is imported on first use."""
 
 from ftmv import datasets
+from ftmv.base import checks
 from ftmv.base.analysis import ft_mv_analysis
-from ftmv.base.errors import FtmvError, IllPosedError, InputError, LimitError, NotTrainedError
+from ftmv.base.design import Design
+from ftmv.base.errors import (
+    FtmvError,
+    IllPosedError,
+    InputError,
+    LimitError,
+    NotTrainedError,
+    unknown_name,
+)
 from ftmv.base.families import ft_mv_meta, ft_mv_predictor, ft_mv_preprocessor
 from ftmv.base.method import ft_mv_method
 from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.noutput import ft_mv_noutput
 from ftmv.base.options import learned, option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.batch import Batch
 from ftmv.engine.threads import threads
 from ftmv.fieldtrip import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
-from ftmv.io import load, save
+from ftmv.io import Struct, load, save
+from ftmv.io.models import register_value_type
 from ftmv.meta.ensemble import ft_mv_ensemble
 from ftmv.meta.gridsearch import ft_mv_gridsearch
 from ftmv.meta.one_against_one import ft_mv_one_against_one
@@ -28,7 +41,16 @@ from ftmv.preprocessors.csp import ft_mv_csp
 from ftmv.preprocessors.pca import ft_mv_pca
 from ftmv.preprocessors.standardizer import ft_mv_standardizer
 from ftmv.preprocessors.whitener import ft_mv_whitener
-from ftmv.registry import hookimpl, methods
+from ftmv.registry import (
+    Needs,
+    PluginError,
+    TrustError,
+    hookimpl,
+    is_trusted,
+    methods,
+    require,
+    require_trust,
+)
 from ftmv.selectors.filterer import ft_mv_filterer
 from ftmv.selectors.searchlight import ft_mv_searchlight
 from ftmv.selectors.selector import ft_mv_selector
@@ -38,11 +60,20 @@ from ftmv.validation.performance import ft_mv_performance
 from ftmv.validation.significance import ft_mv_binomial, ft_mv_mcnemar, ft_mv_significance
 
 __all__ = [
+    "Batch",
+    "Design",
     "FtmvError",
     "IllPosedError",
     "InputError",
     "LimitError",
+    "Needs",
     "NotTrainedError",
+    "Outputs",
+    "PluginError",
+    "Struct",
+    "Trials",
+    "TrustError",
+    "checks",
     "datasets",
     "ft_freqstatistics",
     "ft_mv_analysis",
@@ -81,10 +112,15 @@ __all__ = [
     "ft_sourcestatistics",
     "ft_timelockstatistics",
     "hookimpl",
+    "is_trusted",
     "learned",
     "load",
     "methods",
     "option",
+    "register_value_type",
+    "require",
+    "require_trust",
     "save",
     "threads",
+    "unknown_name",
 ]

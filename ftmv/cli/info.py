@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
     """Print the kind and size of each variable, with the axes and trialinfo of FieldTrip data."""
     variables = load_stored(options.file)
     described = {
-        name: _model(value, options.file, name) if is_model(value) else _variable(value)
+        name: _model(value, options, name) if is_model(value) else _variable(value)
         for name, value in variables.items()
     }
     if options.json:
@@ -42,10 +42,10 @@ def run(options: Namespace) -> None:
         print_pairs(facts, indent="  ")
 
 
-def _model(struct: Any, path: str, name: str) -> dict[str, Any]:
+def _model(struct: Any, options: Namespace, name: str) -> dict[str, Any]:
     facts = {"kind": "model", "format": struct[MODEL_FIELD], "trained": struct.get("trained")}
     try:
-        return {**facts, "method": repr(with_models(struct, {}, path, name))}
+        return {**facts, "method": repr(with_models(struct, {}, options.trust, options.file, name))}
     except FtmvError as error:
         return {**facts, "method": struct.get("name"), "problem": str(error)}
 

@@ -96,6 +96,8 @@ def _parser() -> argparse.ArgumentParser:
 
     for each in (crossvalidate, statistics, train, predict):
         each.add_argument("--variable", help="which variables hold the data, parted by commas")
+    for each in (info, statistics, predict):
+        each.add_argument("--trust", action="store_true", help="let the file name outside code")
     for each in (info, methods, crossvalidate, statistics, predict):
         each.add_argument("--json", action="store_true", help="print JSON")
     return parser

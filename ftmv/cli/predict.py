@@ -21,7 +21,7 @@ from ftmv.io.files import load
 
 def run(options: Namespace) -> None:
     """Print a row a trial: the prediction and, for a classifier, each class's score."""
-    saved = load(options.model)
+    saved = load(options.model, trust=options.trust)
     names = [name for name, value in saved.items() if isinstance(value, ft_mv_method)]
     model = saved[only_variable(options.model, names, "model", "Make one with ftmv train.")]
     data = DataFiles([options.file], options.variable)

@@ -10,15 +10,19 @@ from ftmv.cli.inputs import DataFiles, check_output, only_variable, tell
 from ftmv.cli.output import print_json, print_pairs
 from ftmv.fieldtrip.statistics import statistics
 from ftmv.io.files import load, save
+from ftmv.registry.trust import reading_from
 
 
 def run(options: Namespace) -> None:
     """Run the cfg in a MAT file on the data files, and print its scores."""
     check_output(options.out, options)
-    variables = load(options.cfg)
+    variables = load(options.cfg, trust=options.trust)
     structs = [name for name, value in variables.items() if isinstance(value, Mapping)]
     name = "cfg" if "cfg" in structs else only_variable(options.cfg, structs, "cfg")
-    report(variables[name], DataFiles(options.files, options.variable), options)
+    data = DataFiles(options.files, options.variable)
+    # An mva that is text is parsed only as the cfg runs.
+    with reading_from(f"The {name} in {options.cfg}", options.trust):
+        report(variables[name], data, options)
 
 
 def report(cfg: Mapping[str, Any], data: DataFiles, options: Namespace) -> None:

@@ -19,7 +19,11 @@ VERSION_7_MAX_BYTES = 2**31
 
 
 def load(
-    path: str | os.PathLike[str], /, *names: str, objects: Mapping[str, Any] | None = None
+    path: str | os.PathLike[str],
+    /,
+    *names: str,
+    objects: Mapping[str, Any] | None = None,
+    trust: bool = False,
 ) -> Struct:
     """Return the variables of a MAT file by name: those in `names`, or else all.
 
@@ -28,13 +32,19 @@ def load(
     that `dimord` names. Nothing in the file is run.
 
     A saved model comes back as a method. If it uses your own functions or classes, give them
-    by name in `objects`.
+    by name in `objects`. One that runs outside code, such as a MATLAB function, is refused
+    unless `trust` is True.
     """
+    if not isinstance(trust, bool):
+        raise InputError(f"trust must be True or False, but it is {trust!r:.40}.")
     if not isinstance(objects, Mapping | None):
         raise InputError("objects must be a dict by name, as in objects={'my_filter': my_filter}.")
     variables = load_stored(path, *names)
     return Struct(
-        {name: with_models(value, objects or {}, path, name) for name, value in variables.items()}
+        {
+            name: with_models(value, objects or {}, trust, path, name)
+            for name, value in variables.items()
+        }
     )
 
 

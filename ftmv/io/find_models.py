@@ -11,7 +11,9 @@ def is_model(value: Any) -> bool:
     return isinstance(value, Struct) and MODEL_FIELD in value
 
 
-def with_models(value: Any, objects: Mapping[str, Any], path: object, where: str) -> Any:
+def with_models(
+    value: Any, objects: Mapping[str, Any], trust: bool, path: object, where: str
+) -> Any:
     """Return a loaded value with methods in the place of their structs.
 
     A model in a field is restored when it is used, so that one whose plugin is missing does not
@@ -23,14 +25,14 @@ def with_models(value: Any, objects: Mapping[str, Any], path: object, where: str
         # Imported here, as it brings in the solvers and their compiler.
         from ftmv.io.models import restore_model
 
-        return restore_model(value, objects, f"{where} in {path}")
+        return restore_model(value, objects, f"{where} in {path}", trust)
     if isinstance(value, Struct):
         for name, field in value._stored().items():
-            restore = partial(with_models, field, objects, path, f"{where}.{name}")
+            restore = partial(with_models, field, objects, trust, path, f"{where}.{name}")
             is_later = isinstance(field, Deferred) or is_model(field)
             value[name] = Deferred(restore) if is_later else restore()
     elif isinstance(value, list):
         for index, item in enumerate(value):
             if isinstance(item, Struct | list):
-                value[index] = with_models(item, objects, path, f"{where}[{index}]")
+                value[index] = with_models(item, objects, trust, path, f"{where}[{index}]")
     return value

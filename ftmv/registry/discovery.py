@@ -1,81 +1,123 @@
-"""Finding methods by name, without importing them."""
+"""Asking each plugin what it offers, without importing any of that."""
 
+import re
 import warnings
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import entry_points
-from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import pluggy
 
-from ftmv.base.errors import FtmvError, InputError, unknown_name
+from ftmv import __version__
 from ftmv.registry import hookspecs
-
-
-class PluginError(FtmvError, ImportError):
-    """A plugin's method cannot be used."""
+from ftmv.registry.errors import PluginError
+from ftmv.registry.needs import Needs
 
 
 class Entry(NamedTuple):
-    """A method's name, the package that registered it, and its import path."""
+    """A name, the distribution that registered it, and its import path.
+
+    source : for a value type, the top-level package of the classes that it saves.
+    """
 
     name: str
     package: str
+    version: str
     target: str
+    needs: tuple[Needs, ...] = ()
+    source: str | None = None
 
 
-def methods() -> list[str]:
-    """Return the names of all methods, built in or from plugins. None is imported."""
-    return sorted(entries())
+class _Kind(NamedTuple):
+    hook: str
+    pattern: str
+    rule: str
 
 
-def find_method(name: str) -> Any:
-    """Import and return the class that is registered as `name`."""
-    claims = entries().get(name)
-    if claims is None:
-        raise unknown_name("method", name, entries())
-    if len(claims) > 1:
-        packages = " and ".join(claim.package for claim in claims)
-        raise PluginError(f"{name} is registered by both {packages}. Uninstall one of them.")
-    try:
-        return resolve_name(claims[0].target)
-    except Exception as error:
-        raise PluginError(f"{name}, from {claims[0].package}, cannot be loaded: {error}") from error
+_LOWER_CASE = r"[a-z][a-z0-9_]*", "lower-case letters, digits and underscores"
+_KINDS = {
+    "method": _Kind("ftmv_methods", r"ft_mv_\w+", "ft_mv_ and letters, digits or underscores"),
+    "metric": _Kind("ftmv_metrics", *_LOWER_CASE),
+    "significance test": _Kind("ftmv_significance_tests", *_LOWER_CASE),
+    "value type": _Kind("ftmv_value_types", r"\w+(\.\w+)+", "like 'package.type'"),
+    "converter": _Kind("ftmv_converters", r"\w+", "that of a top-level package"),
+}
+
+
+def entries(kind: str = "method") -> dict[str, list[Entry]]:
+    """Return every claim to each name of a method, metric, significance test, and so on."""
+    return _discovered()[kind]
 
 
 @cache
-def entries() -> dict[str, list[Entry]]:
-    """Return every claim to each name. A plugin that fails is skipped, with a warning."""
-    manager = pluggy.PluginManager("ftmv")
-    manager.add_hookspecs(hookspecs)
-    found: dict[str, list[Entry]] = {}
+def _discovered() -> dict[str, dict[str, list[Entry]]]:
+    found: dict[str, dict[str, list[Entry]]] = {kind: {} for kind in _KINDS}
     # pluggy's own loader stops at the first failure, so each plugin is loaded and asked alone.
-    for package, load in _plugins():
+    for package, version, module, load in _plugins():
         try:
-            others = manager.get_plugins()
-            manager.register(load())
-            for answer in manager.subset_hook_caller("ftmv_methods", others)():
-                for name, target in answer.items():
-                    _claim(found, Entry(name, package, target))
-        except Exception as error:
-            warnings.warn(f"The ftmv plugin {package} is skipped: {error!r}", stacklevel=2)
+            offers = list(_offers(load(), package, version))
+        except (Exception, SystemExit) as error:
+            warnings.warn(
+                f"The ftmv plugin {package} ({module}) is skipped: {error!r}. "
+                "Update or uninstall it.",
+                stacklevel=2,
+            )
+            continue
+        for kind, entry in offers:
+            _claim(found[kind], entry)
     return found
 
 
-def _plugins() -> list[tuple[str, Any]]:
-    # The built-ins need no entry point, so that ftmv also runs from a plain copy of its folder.
+def _plugins() -> list[tuple[str, str, str, Callable[[], Any]]]:
+    """Return each plugin's distribution, version, module and loader; ftmv's own come first."""
     installed = [
-        (point.dist.name if point.dist else point.name, point.load)
+        (point.dist.name, point.dist.version, point.value, point.load)
         for point in entry_points(group="ftmv")
+        if point.dist
     ]
-    return [("ftmv", lambda: resolve_name("ftmv.registry.builtin")), *installed]
+    installed.sort(key=lambda plugin: (plugin[0] != "ftmv", plugin[0], plugin[2]))
+    # The built-ins need no entry point, so that ftmv also runs from a plain copy of its folder.
+    builtin = "ftmv.registry.builtin"
+    return [("ftmv", __version__, builtin, partial(import_module, builtin)), *installed]
+
+
+def _offers(plugin: Any, package: str, version: str) -> Iterator[tuple[str, Entry]]:
+    manager = pluggy.PluginManager("ftmv")
+    manager.add_hookspecs(hookspecs)
+    manager.register(plugin)
+    manager.check_pending()
+    for kind, (hook, pattern, rule) in _KINDS.items():
+        caller = getattr(manager.hook, hook)
+        if hasattr(plugin, hook) and not caller.get_hookimpls():
+            raise PluginError(f"{hook} lacks the decorator @ftmv.hookimpl")
+        for answer in caller():
+            if not isinstance(answer, Mapping):
+                raise PluginError(f"{hook} must return a dict, not a {type(answer).__name__}")
+            for name, offer in answer.items():
+                if not re.fullmatch(pattern, name, re.ASCII):
+                    raise PluginError(f"a {kind}'s name is {rule}, unlike {name!r}")
+                yield kind, Entry(name, package, version, *_read_offer(kind, name, offer))
+
+
+def _read_offer(kind: str, name: str, offer: Any) -> tuple[str, tuple[Needs, ...], str | None]:
+    match offer if isinstance(offer, tuple | list) else [offer]:
+        case [str(source), str(module)] if kind == "value type":
+            return module, (), source
+        case [str(target), *needs] if all(isinstance(each, Needs) for each in needs):
+            return target, tuple(needs), re.split("[.:]", target)[0]
+    raise PluginError(f"{name} needs an import path, as in 'package.module:name', not {offer!r}")
 
 
 def _claim(found: dict[str, list[Entry]], entry: Entry) -> None:
-    if not (entry.name.startswith("ft_mv_") and entry.name.isidentifier()):
-        raise InputError(f"A method's name is ft_mv_ and an identifier, unlike {entry.name!r}.")
-    claims = found.setdefault(entry.name, [])
-    if claims and claims[0].package == "ftmv":
-        warnings.warn(f"{entry.package} cannot replace the built-in {entry.name}.", stacklevel=2)
+    claims = found.get(entry.name, [])
+    # The abstract classes and functions of ftmv are not in the registry, but are as built in.
+    is_taken = entry.name.startswith("ft_mv_") and entry.name in import_module("ftmv")._HOME_OF
+    if is_taken or (claims and claims[0].package == "ftmv"):
+        warnings.warn(
+            f"{entry.package} cannot replace the built-in {entry.name}. It needs another name.",
+            stacklevel=2,
+        )
     else:
-        claims.append(entry)
+        found[entry.name] = [*claims, entry]

@@ -257,7 +257,7 @@ def _holding(**struct):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(ftmv_model=2.0), "has format 2.*up to format 1.*pip install"),
+        (lambda m: m.update(ftmv_model=2.0), "has format 2.*up to format 1.*Update ftmv"),
         (lambda m: m.update(name="ft_mv_far", package="far"), "ft_mv_far, from the package far"),
         (lambda m: m.update(name="Timer", module="wave", package=""), "the class Timer"),
         (lambda m: m.options.update(cost=1.0), "does not fit this version.*'cost'"),

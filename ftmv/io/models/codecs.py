@@ -11,6 +11,8 @@ from ftmv.base.errors import InputError
 from ftmv.base.outputs import PARTS, Outputs
 from ftmv.base.trials import Trials
 from ftmv.io.values import Cell, EmptyText, String, Struct, StructArray
+from ftmv.registry.discovery import entries
+from ftmv.registry.lookup import find, packages_of
 
 Fields = dict[str, Any]
 
@@ -21,6 +23,7 @@ class Codec(NamedTuple):
     name: str
     to_fields: Callable[[Any], Fields]
     from_fields: Callable[[Fields], Any]
+    subclasses: bool = False
 
 
 BY_NAME: dict[str, Codec] = {}
@@ -32,8 +35,12 @@ def register_value_type(
     cls: type,
     to_fields: Callable[[Any], Fields],
     from_fields: Callable[[Fields], Any],
+    *,
+    subclasses: bool = False,
 ) -> None:
-    """Let models hold values of exactly the class `cls`. Call it where the method is defined.
+    """Let models hold values of exactly the class `cls`, or also of its `subclasses`.
+
+    Call it where the method is defined, or in a module that the hook `ftmv_value_types` names.
 
     name : stored in files, as 'package.type'.
     to_fields : returns a dict of values that can be saved, such as arrays and bytes.
@@ -43,7 +50,24 @@ def register_value_type(
         raise InputError(f"A value type is named as in 'package.type', unlike {name!r}.")
     if cls in BY_TYPE and BY_TYPE[cls].name != name:
         raise InputError(f"{cls.__name__} is already saved as {BY_TYPE[cls].name!r}. Use that.")
-    _register(name, [cls], to_fields, from_fields)
+    BY_NAME[name] = BY_TYPE[cls] = Codec(name, to_fields, from_fields, subclasses)
+
+
+def codec_named(name: str) -> Codec | None:
+    """Return the codec that a file names, importing the plugin that offers it."""
+    if name not in BY_NAME and name in entries("value type"):
+        find("value type", name)
+    return BY_NAME.get(name)
+
+
+def plugin_codec(cls: type) -> Codec | None:
+    """Return the codec of a class or a parent, importing the plugins that know their packages."""
+    packages = packages_of(cls)
+    for name, claims in entries("value type").items():
+        if any(claim.source in packages for claim in claims):
+            codec_named(name)
+    known = ((parent, BY_TYPE[parent]) for parent in cls.__mro__ if parent in BY_TYPE)
+    return next((codec for parent, codec in known if parent is cls or codec.subclasses), None)
 
 
 def _register(
@@ -107,18 +131,18 @@ def _outputs(fields: Fields) -> Outputs:
 
 
 def _sparse_fields(matrix: Any) -> Fields:
-    entries = matrix.tocoo()
+    cells = matrix.tocoo()
     return {
         "class": type(matrix).__name__,
         "size": matrix.shape,
-        "indices": list(entries.coords),
-        "values": entries.data,
+        "indices": list(cells.coords),
+        "values": cells.data,
     }
 
 
 def _sparse(fields: Fields) -> Any:
-    entries = sparse.coo_array((fields["values"], tuple(fields["indices"])), fields["size"])
-    return _SPARSE[fields["class"]](entries)
+    cells = sparse.coo_array((fields["values"], tuple(fields["indices"])), fields["size"])
+    return _SPARSE[fields["class"]](cells)
 
 
 def _generator(fields: Fields) -> np.random.Generator:

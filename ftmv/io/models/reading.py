@@ -10,7 +10,7 @@ from ftmv import __version__
 from ftmv.base.errors import FtmvError, InputError, LimitError
 from ftmv.base.options import Configurable
 from ftmv.io.models.arrays import array_from
-from ftmv.io.models.codecs import BY_NAME
+from ftmv.io.models.codecs import codec_named
 from ftmv.io.models.layout import (
     FORMAT_VERSION,
     MAX_MODEL_NESTING,
@@ -21,11 +21,14 @@ from ftmv.io.models.layout import (
 from ftmv.io.models.writing import record_fields
 from ftmv.io.values import MODEL_FIELD, Struct
 from ftmv.registry import PluginError, entries, find_method
+from ftmv.registry.trust import admitted, reading_from
 
 Owners = tuple[type[Configurable], ...]
 
 
-def restore_model(struct: Struct, objects: Mapping[str, Any], where: str) -> Any:
+def restore_model(
+    struct: Struct, objects: Mapping[str, Any], where: str, trust: bool = False
+) -> Any:
     """Return the method that a struct stands for. `objects` has the user's own, by name."""
     reader, version = _Reader(objects, f"The model {where}"), struct[MODEL_FIELD]
     if not (isinstance(version, float) and version.is_integer() and version >= 1):
@@ -33,14 +36,15 @@ def restore_model(struct: Struct, objects: Mapping[str, Any], where: str) -> Any
     if version > FORMAT_VERSION:
         raise InputError(
             f"{reader.subject} has format {version:.0f}, but ftmv {__version__} reads up to format "
-            f"{FORMAT_VERSION}. Update with: pip install --upgrade ftmv"
+            f"{FORMAT_VERSION}. Update ftmv."
         )
     try:
         if struct.get("checksum") != checksum(struct):
             raise reader.damaged("its contents do not match its checksum")
         for older in range(int(version), FORMAT_VERSION):
             struct = MIGRATIONS[older](struct)
-        return reader.method(struct, (), 0)
+        with reading_from(reader.subject, trust):
+            return reader.method(struct, (), 0)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         # A struct's missing field is both one of ours and a KeyError.
         if isinstance(error, FtmvError) and not isinstance(error, KeyError):
@@ -90,10 +94,11 @@ class _Reader:
             case "record":
                 return self.record(struct, owners, depth)
             case "class":
-                return self.registered(struct)
+                return admitted(self.registered(struct))
             case "function":
                 return self.function(struct["name"], owners)
-        if kind is not None and kind not in BY_NAME:
+        codec = None if kind is None else codec_named(kind)
+        if kind is not None and codec is None:
             raise PluginError(
                 f"{self.subject} holds a value of the type {kind!r}, which is not registered. "
                 "Install or import the package that defines it."
@@ -101,13 +106,14 @@ class _Reader:
         fields = {
             name: self.value(struct[name], owners, depth) for name in struct if name != TYPE_FIELD
         }
-        return fields if kind is None else BY_NAME[kind].from_fields(fields)
+        return fields if codec is None else codec.from_fields(fields)
 
     def method(self, struct: Mapping[str, Any], owners: Owners, depth: int) -> Configurable:
         if struct["package"]:
             cls = self.registered(struct)
         else:
             cls = self.own_class(struct, owners, lambda found: issubclass(found, Configurable))
+        admitted(cls)
         saved_version = int(struct["class_version"])
         if saved_version > getattr(cls, "_saved_version", 1):
             raise InputError(

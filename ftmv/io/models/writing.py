@@ -9,7 +9,7 @@ from ftmv import __version__
 from ftmv.base.errors import InputError, LimitError
 from ftmv.base.options import Configurable
 from ftmv.io.models.arrays import ARRAY_CLASSES, array_fields, is_kept_by_matlab
-from ftmv.io.models.codecs import BY_TYPE
+from ftmv.io.models.codecs import BY_TYPE, Codec, plugin_codec
 from ftmv.io.models.layout import FORMAT_VERSION, MAX_MODEL_NESTING, TYPE_FIELD, checksum
 from ftmv.io.structures import data_kind
 from ftmv.io.values import IDENTIFIER, MODEL_FIELD, Cell
@@ -56,9 +56,11 @@ class _Writer:
         if isinstance(value, Configurable):
             return self.method(value, where, depth)
         if cls in BY_TYPE:
-            return self.coded(value, where, depth)
+            return self.coded(BY_TYPE[cls], value, where, depth)
         if cls in ARRAY_CLASSES.values() or isinstance(value, np.generic):
             return self.array(value, where, depth)
+        if codec := plugin_codec(cls):
+            return self.coded(codec, value, where, depth)
         if (names := record_fields(cls)) is not None:
             fields = self.value({name: getattr(value, name) for name in names}, where, depth)
             return {TYPE_FIELD: "record", **_class_fields(cls), "fields": fields}
@@ -68,14 +70,13 @@ class _Writer:
             return {TYPE_FIELD: "function", "name": self.name(value, where)}
         raise InputError(
             f"{where} cannot be saved: a model cannot hold a {cls.__name__}. Use arrays, numbers, "
-            "text, lists, dicts or a named function, or see ftmv.io.models.register_value_type."
+            "text, lists, dicts or a named function, or see ftmv.register_value_type."
         )
 
     def fields(self, fields: dict[str, Any], where: str, depth: int) -> dict[str, Any]:
         return {name: self.value(item, f"{where}.{name}", depth) for name, item in fields.items()}
 
-    def coded(self, value: Any, where: str, depth: int) -> dict[str, Any]:
-        codec = BY_TYPE[type(value)]
+    def coded(self, codec: Codec, value: Any, where: str, depth: int) -> dict[str, Any]:
         fields = codec.to_fields(value)
         if not _can_be_struct(fields):
             raise InputError(

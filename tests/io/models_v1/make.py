@@ -36,8 +36,10 @@ _RECIPES = {
 
 
 def names():
-    """Return the methods that ftmv itself ships, and the two further kinds of model."""
-    own = [name for name, claims in sorted(entries().items()) if claims[0].package == "ftmv"]
+    """Return the methods of ftmv's core, and the two further kinds of model."""
+    own = [
+        name for name, claims in sorted(entries().items()) if claims[0].target.startswith("ftmv.")
+    ]
     return [*own, "pipeline", "validator"]
 
 
