@@ -90,6 +90,8 @@ def _online_classes(method: "ft_mv_method", Y: Design, continues: bool, fixed: b
     """Code Y by all labels so far. The first call may hold a single one."""
     if continues and method._classes_are_fixed and not fixed:
         return Y.coded_by([method.classes])
+    if continues and not fixed and {*Y.given[:, 0].tolist()} <= {*method._labels_seen.tolist()}:
+        return Y.coded_by([method.classes])
     Y = Y.as_classes(method.name(), least=0 if continues else 1)
     seen = Y.classes
     if continues:

@@ -31,7 +31,7 @@ class Design:
         """Read a vector or matrix of numbers, booleans or text."""
         given = _as_columns(Y, name)
         if given.dtype.kind in "biuf":
-            values = given.astype(float)
+            values = given.astype(float, copy=False)
             if np.isinf(values).any():
                 trial = np.isinf(values).any(axis=1).argmax() + 1
                 raise InputError(
@@ -73,9 +73,9 @@ class Design:
 
     def take(self, rows: Array) -> "Design":
         """Return the trials at these NumPy indices."""
-        return Design(
-            self.given[rows], self.values[rows], self.class_lists, self.settled, self.in_validator
-        )
+        values = self.values[rows]
+        given = values if self.given is self.values else self.given[rows]
+        return Design(given, values, self.class_lists, self.settled, self.in_validator)
 
     def for_validator(self) -> "Design":
         """Return the design with `in_validator` set."""
@@ -154,6 +154,10 @@ def as_indices(values: Array) -> Array:
 
 def places_among(classes: Array, labels: Array) -> Array:
     """Return each label's NumPy index in `classes`, or -1."""
+    if len(labels) > 100 and labels.dtype != object:
+        distinct, inverse = np.unique(labels, return_inverse=True)
+        if len(distinct) < len(labels):
+            return places_among(classes, distinct)[inverse]
     place = {label: k for k, label in enumerate(classes.tolist())}
     return np.array([place.get(label, -1) for label in labels.tolist()], np.intp)
 

@@ -277,7 +277,9 @@ class Trials:
         )
 
     def _gram(self) -> Array:
-        return views.gram(*self._parts())
+        out = np.zeros((len(self), len(self)))  # NumPy asks for huge pages; numba does not.
+        views.gram(*self._parts(), out)
+        return out
 
     def _detached(self, **changes: Any) -> "Trials":
         return self.but(_pool=None, _places=np.arange(len(self)), _memo=Memo(), **changes)

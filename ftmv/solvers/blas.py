@@ -69,12 +69,14 @@ def add_column_products(A: Array, nrows: int, factor: float, out: Array) -> None
 
 @compiled
 def mirror(A: Array) -> None:
-    """Copy the upper triangle to the lower, in tiles that stay in the cache."""
+    """Copy the upper triangle to the lower, eight rows at a time."""
     n = len(A)
-    for start in range(0, n, 32):
-        for i in range(start + 1, n):
-            for j in range(start, min(start + 32, i)):
-                A[i, j] = A[j, i]
+    for start in range(0, n, 8):
+        stop = min(start + 8, n)
+        for j in range(stop):
+            source = A[j]
+            for i in range(max(start, j + 1), stop):
+                A[np.uint64(i), np.uint64(j)] = source[np.uint64(i)]
 
 
 @compiled

@@ -9,7 +9,8 @@ from ftmv.solvers.blas import add_row_products, mirror
 from ftmv.solvers.jit import Array, compiled
 
 # Columns a block: enough for BLAS to run at full speed, few enough to stay in the cache.
-_BLOCK = 512
+# Rows of 512 would all fall on the same cache lines.
+_BLOCK = 520
 
 
 @compiled
@@ -48,15 +49,14 @@ def pick(values: Array, rows: Array, shift: Array, gain: Array, columns: Array, 
 
 
 @compiled
-def gram(values: Array, rows: Array, shift: Array, gain: Array) -> Array:
-    """Return the inner products of the rows."""
-    n, p = len(rows), values.shape[1]
-    out, block = np.zeros((n, n)), np.empty((n, _BLOCK + 8))
+def gram(values: Array, rows: Array, shift: Array, gain: Array, out: Array) -> None:
+    """Fill `out`, which must be zeros, with the inner products of the rows."""
+    p = values.shape[1]
+    block = np.empty((len(rows), min(p, _BLOCK)))
     for start in range(0, p, block.shape[1]):
         gather(values, rows, shift, gain, start, block)
         add_row_products(block, min(block.shape[1], p - start), out)
     mirror(out)
-    return out
 
 
 @compiled

@@ -79,7 +79,8 @@ class ft_mv_crossvalidator(ft_mv_meta):
         """Return the metric over all folds; for several datasets, a list.
 
         'auc' is the mean over folds. Where folds lack a class, their scores are pooled, each
-        fold's centred on the midpoint of its training classes' mean scores.
+        fold's centred on the midpoint of its training classes' mean scores. With very many
+        features, those scores come from training sets cut to the same class sizes in each fold.
         """
         found = metric_for(metric or self.metric, self._is_classifier())
         return self._for_each(lambda folds: evaluate(found, folds, folds[0].outputs.test.shape[1]))

@@ -101,7 +101,7 @@ def _held_out_trials(units: Units, share: Fraction, rng: np.random.Generator) ->
     if strata.max() == m - 1:
         return order[: math.floor(share * m + Fraction(1, 2))]
     quota = np.bincount(strata) * share.numerator // share.denominator
-    within_quota = _rank_in_class(strata[order]) < quota[strata[order]]
+    within_quota = rank_in_class(strata[order]) < quota[strata[order]]
     return np.concatenate([order[within_quota], order[~within_quota]])[: math.floor(share * m)]
 
 
@@ -157,11 +157,11 @@ def balanced(fold: Fold, Y: Design, rng: np.random.Generator) -> Fold:
     smallest = np.bincount(codes[test], minlength=codes.max() + 1)[
         np.unique(codes[codes >= 0])
     ].min()
-    test = test[_rank_in_class(codes[test]) < smallest] if smallest else fold.test
+    test = test[rank_in_class(codes[test]) < smallest] if smallest else fold.test
     return Fold(rng.permutation(train), rng.permutation(test))
 
 
-def _rank_in_class(codes: Array) -> Array:
+def rank_in_class(codes: Array) -> Array:
     """Return how many earlier entries have the same code."""
     order, rank = np.argsort(codes, kind="stable"), np.empty(len(codes), int)
     rank[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])

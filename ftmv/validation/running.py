@@ -14,8 +14,10 @@ from ftmv.engine.pipeline import check_scorable
 from ftmv.engine.progress import progress
 from ftmv.engine.threads import run_tasks, stop_if_unwanted
 from ftmv.solvers.jit import Array
+from ftmv.validation.evening import evened
+from ftmv.validation.folds import Fold
 from ftmv.validation.plan import Plan
-from ftmv.validation.tested import Tested, lack_a_class, midpoints
+from ftmv.validation.tested import Tested, lack_a_class
 
 
 class FoldResult(NamedTuple):
@@ -34,17 +36,21 @@ def run_folds(
 ) -> list[FoldResult]:
     """Return each fold's result. `keep` gets None for an online fold too early to train."""
     nfolds = len(plan.folds[0])
-    pools = any(
-        Y.settled
-        and lack_a_class(
-            [as_indices(Y.values[fold.test, j][Y.labelled[fold.test]]) for fold in folds]
-        )
-        for Y, folds in zip(plan.Y, plan.folds, strict=True)
-        for j in range(Y.noutputs * Y.settled)
-    )
+    # Online, scoring all earlier trials at each step would take quadratic time.
+    pools = not plan.online and any(map(_lacks_a_class, plan.Y, plan.folds))
+    datasets = zip(plan.folds, plan.X, plan.Y, strict=True)
+    even = [evened(folds, X, Y, X.nfeatures) if pools else None for folds, X, Y in datasets]
 
     def finish(f: int, trained: ft_mv_method | None) -> FoldResult:
-        result = FoldResult(keep(trained), *_test(plan, f, trained, pools))
+        post, tested = _test(plan, f, trained)
+        if pools and trained is not None:
+            rows = [
+                cut[f] if cut else each[f].train for cut, each in zip(even, plan.folds, strict=True)
+            ]
+            scorer = _train(plan, mva, rows, f) if any(even) else trained
+            ranked = _test(plan, f, scorer)[1] if any(even) else tested
+            tested = _ready_to_pool(plan, tested, ranked, scorer, rows)
+        result = FoldResult(keep(trained), post, tested)
         advance(1)
         return result
 
@@ -124,24 +130,43 @@ def _widths(Y: Design) -> list[int]:
 
 
 def _test(
-    plan: Plan, f: int, trained: ft_mv_method | None, pools: bool
+    plan: Plan, f: int, trained: ft_mv_method | None
 ) -> tuple[list[Array], list[list[Tested]]]:
-    train, test = ([getattr(folds[f], side) for folds in plan.folds] for side in ("train", "test"))
+    test = [folds[f].test for folds in plan.folds]
     if trained is None:
         outputs = [_no_opinion(Y, len(rows)) for Y, rows in zip(plan.Y, test, strict=True)]
     else:
         outputs = _respond(plan, trained, test)
-    tested = [
-        _by_output(Y.take(rows), each) for Y, rows, each in zip(plan.Y, test, outputs, strict=False)
+    datasets = zip(plan.Y, test, outputs, strict=False)
+    return [each.test for each in outputs], [
+        _by_output(Y.take(rows), each) for Y, rows, each in datasets
     ]
-    # Online, scoring all earlier trials at each step would take quadratic time.
-    if pools and trained is not None and not plan.online:
-        for d, fitted in enumerate(_respond(plan, trained, train)):
-            for j, part in enumerate(_by_output(plan.Y[d].take(train[d]), fitted)):
-                tested[d][j] = tested[d][j]._replace(
-                    midpoints=midpoints(part.truth, part.outputs.decision)
-                )
-    return [each.test for each in outputs], tested
+
+
+def _lacks_a_class(Y: Design, folds: list[Fold]) -> bool:
+    if not Y.settled:
+        return False
+    columns = ([codes[fold.test] for fold in folds] for codes in as_indices(Y.values.T))
+    return any(lack_a_class([each[each >= 0] for each in truths]) for truths in columns)
+
+
+def _ready_to_pool(
+    plan: Plan,
+    tested: list[list[Tested]],
+    ranked: list[list[Tested]],
+    scorer: ft_mv_method,
+    rows: list[Array],
+) -> list[list[Tested]]:
+    """Give each Tested the scores in `ranked`, and the midpoints of the model that made them."""
+    return [
+        [
+            own.to_pool(scores, fitted)
+            for own, scores, fitted in zip(
+                tested[d], ranked[d], _by_output(plan.Y[d].take(rows[d]), outputs), strict=True
+            )
+        ]
+        for d, outputs in enumerate(_respond(plan, scorer, rows))
+    ]
 
 
 def _no_opinion(Y: Design, ntrials: int) -> Outputs:

@@ -15,12 +15,18 @@ class Tested(NamedTuple):
     """One fold's labelled test trials.
 
     truth : (..., trials) of NumPy class indices, or (..., trials, outputs) of values.
-    midpoints : from `midpoints`, where folds lack a class.
+    midpoints : what to subtract from `decision`, where folds lack a class and are pooled.
     """
 
     truth: Array
     outputs: Outputs
     midpoints: Array | None = None
+
+    def to_pool(self, ranked: "Tested", fitted: "Tested") -> "Tested":
+        """Return this fold with the scores of `ranked`, whose model gave `fitted` in training."""
+        own = self.outputs
+        outputs = Outputs(own.test, ranked.outputs.decision, own.winner)
+        return Tested(self.truth, outputs, _midpoints(fitted.truth, fitted.outputs.decision))
 
 
 def metric_for(name: Any, is_classifier: bool) -> Metric:
@@ -65,7 +71,7 @@ def lack_a_class(truths: Sequence[Array]) -> bool:
     return not all((truth[..., None] == classes).any(axis=-2).all() for truth in truths)
 
 
-def midpoints(truth: Array, decision: Array) -> Array:
+def _midpoints(truth: Array, decision: Array) -> Array:
     """Return, for each column, halfway between its class's mean score and the others'."""
     scores = _ranking_scores(decision)
     own = truth[..., None] == np.arange(scores.shape[-1])
