@@ -99,13 +99,24 @@ def test_a_trained_method_carries_nothing_into_a_fold(method):
 @pytest.mark.parametrize(
     "mva", [PIPELINE, [ft_mv_standardizer, ftmv.ft_mv_klr(C=1e3)], ftmv.ft_mv_lda, ft_mv_naive]
 )
-def test_leave_one_subject_out_auc_is_at_chance_on_noise(mva):
+@pytest.mark.parametrize("p", [20, 4000])
+def test_leave_one_subject_out_auc_is_at_chance_on_noise(mva, p):
     subjects = np.repeat(np.arange(20), 5)
     cv = ft_mv_crossvalidator(mva=mva, nfolds=np.inf, metric="auc")
     mean, error = on_noise(
-        lambda X, _: cv.train(X, subjects % 2, groups=subjects).performance(), 100, 20
+        lambda X, _: cv.train(X, subjects % 2, groups=subjects).performance(), 100, p
     )
     assert abs(mean - 0.5) < 3 * error < 0.07
+
+
+def test_pooled_auc_of_wide_data_finds_an_effect_also_in_a_grid():
+    subjects = np.repeat(np.arange(10), [4, 6, 5, 5, 3, 7, 5, 5, 4, 6])
+    X = blobs(50, 3000, effect=0)[0] + 0.2 * (subjects % 2)[:, None]
+    cv = ft_mv_crossvalidator(mva=ft_mv_svm(C=1), nfolds=np.inf, metric="auc")
+    grid = ftmv.ft_mv_gridsearch(mva=ft_mv_svm, vars="C", vals=[1], validator=cv)
+    trained = cv.train(X, subjects % 2, groups=subjects)
+    assert 0.9 < trained.performance() == grid.train(X, subjects % 2, groups=subjects).results[0]
+    assert [len(fold.mvmethods[0].f) for fold in trained.mva] == list(50 - np.bincount(subjects))
 
 
 def test_auc_is_the_mean_over_folds():
