@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -42,3 +44,10 @@ def haxby(shared):
     )
     kept = (table.label != "rest").to_numpy()
     return X[kept], table.label.to_numpy(str)[kept], table.run.to_numpy()[kept], mask
+
+
+@pytest.fixture(scope="session")
+def octave_is_installed():
+    """Octave is optional for a developer, but not in CI."""
+    if shutil.which("octave") is None and not os.environ.get("CI"):
+        pytest.skip("Octave is not installed")
