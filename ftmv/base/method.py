@@ -225,6 +225,13 @@ class ft_mv_method(Configurable):
         return self._shape
 
     def _answer(self, U: Any, groups: Any, part: Callable[[Outputs], Array]) -> Any:
+        outputs = self._respond(self._read(U, groups))
+        return for_each(
+            outputs, part if self.kind != "regressor" else lambda each: squeezed(part(each))
+        )
+
+    def _read(self, U: Any, groups: Any = None) -> Any:
+        """Return what a user gives to `test` as Trials, or as a list of them."""
         shape = self._trial_shape()
         if self.sequences:
             is_one = (
@@ -234,10 +241,7 @@ class ft_mv_method(Configurable):
             )
             U = read_sequences([U] if is_one else U, "U")
         datasets = [read_trials(u, g, "U", shape) for u, g in aligned(U=U, groups=groups)]
-        outputs = self._respond(datasets if is_several(U) else datasets[0])
-        return for_each(
-            outputs, part if self.kind != "regressor" else lambda each: squeezed(part(each))
-        )
+        return datasets if is_several(U) else datasets[0]
 
     def _respond(self, X: Any) -> Any:
         """Check Trials and return their Outputs; for several datasets, lists of each."""
