@@ -43,12 +43,13 @@ _HOMES = {
     "ftmv.base.design": ["Design"],
     "ftmv.base.outputs": ["Outputs"],
     "ftmv.engine.batch": ["Batch"],
+    "ftmv.validation.metrics": ["metric", "Metric"],
     "ftmv.io.models": ["register_value_type"],
     "ftmv.engine.threads": ["threads"],
     "ftmv.io": ["load", "save", "Struct"],
     "ftmv.fieldtrip": ["ft_timelockstatistics", "ft_freqstatistics", "ft_sourcestatistics"],
 }
-_MODULES = {"datasets": "ftmv.datasets", "checks": "ftmv.base.checks"}
+_MODULES = {"datasets": "ftmv.datasets", "checks": "ftmv.base.checks", "testing": "ftmv.testing"}
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 

@@ -1,6 +1,6 @@
 """The public names, for editors and type checkers. At run time each is imported on first use."""
 
-from ftmv import datasets
+from ftmv import datasets, testing
 from ftmv.base import checks
 from ftmv.base.analysis import ft_mv_analysis
 from ftmv.base.design import Design
@@ -55,6 +55,7 @@ from ftmv.selectors.filterer import ft_mv_filterer
 from ftmv.selectors.searchlight import ft_mv_searchlight
 from ftmv.selectors.selector import ft_mv_selector
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
+from ftmv.validation.metrics import Metric, metric
 from ftmv.validation.one_call import ft_mv_test
 from ftmv.validation.performance import ft_mv_performance
 from ftmv.validation.significance import ft_mv_binomial, ft_mv_mcnemar, ft_mv_significance
@@ -66,6 +67,7 @@ __all__ = [
     "IllPosedError",
     "InputError",
     "LimitError",
+    "Metric",
     "Needs",
     "NotTrainedError",
     "Outputs",
@@ -116,11 +118,13 @@ __all__ = [
     "learned",
     "load",
     "methods",
+    "metric",
     "option",
     "register_value_type",
     "require",
     "require_trust",
     "save",
+    "testing",
     "threads",
     "unknown_name",
 ]

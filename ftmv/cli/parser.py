@@ -68,13 +68,19 @@ def _parser() -> argparse.ArgumentParser:
     info.add_argument("file", metavar="FILE")
 
     methods = command("methods", "list the methods that an mva can name")
+    methods.set_defaults(kind="method")
+    instead = methods.add_mutually_exclusive_group()
+    for flag, kind in (("--metrics", "metric"), ("--sigtests", "significance test")):
+        instead.add_argument(
+            flag, action="store_const", const=kind, dest="kind", help=f"list the {kind}s instead"
+        )
 
     crossvalidate = command("crossvalidate", "score a pipeline on held-out trials")
     _add_analysis(crossvalidate)
     add = crossvalidate.add_argument
     add("--nfolds", help="a number (10), inf to leave one out, or a proportion to train on")
     add("--metric", help="such as accuracy, bac, auc or r2")
-    add("--sigtest", help="binomial (the default) or mcnemar")
+    add("--sigtest", help="binomial (the default), mcnemar or a plugin's")
     add("--statistic", help="further scores, parted by commas, such as confusion,auc")
     add("--resample", action="store_true", default=None, help="make the classes equally large")
     add("--seed", type=int, dest="randomseed", metavar="N", help="seed of the folds (1)")

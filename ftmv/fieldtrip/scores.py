@@ -10,8 +10,9 @@ from ftmv.base.errors import InputError, unknown_name
 from ftmv.base.inputs import for_each
 from ftmv.fieldtrip.options import option, texts
 from ftmv.io.values import Struct
+from ftmv.registry import entries
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
-from ftmv.validation.metrics import METRICS
+from ftmv.validation.metrics import find_metric
 from ftmv.validation.tested import Tested, joined, metric_for
 
 # Each of today's own names, and the metric that it follows from. 'R2' is not the metric 'r2'.
@@ -30,9 +31,9 @@ def asked_statistics(cfg: Mapping[str, Any], kind: str | None) -> list[str]:
     if names is None:
         raise InputError("cfg.statistic must be a name, or a cell of names such as 'accuracy'.")
     for name in (name.removeprefix("-") for name in names):
-        if name not in _BASIS and name.lower() not in METRICS:
-            raise unknown_name("cfg.statistic", name, [*METRICS, *_BASIS])
-        is_for_classes = METRICS[_BASIS.get(name, name.lower())].for_classes
+        if name not in _BASIS and name.lower() not in entries("metric"):
+            raise unknown_name("cfg.statistic", name, [*entries("metric"), *_BASIS])
+        is_for_classes = find_metric(_BASIS.get(name, name)).for_classes
         if kind is not None and is_for_classes != (kind == "classifier"):
             raise InputError(f"cfg.statistic {name!r} cannot score a {kind}. Choose another.")
     return names

@@ -1,4 +1,4 @@
-"""The built-in methods, registered as any plugin's are."""
+"""The built-in methods, metrics and significance tests, registered as any plugin's are."""
 
 from ftmv.registry.hookspecs import hookimpl
 
@@ -10,6 +10,8 @@ _FAMILIES = {
     "predictors": ["naive", "rls", "svm", "klr", "rkls", "rfda", "lda", "ridge"],
     "meta": ["gridsearch", "one_against_one", "one_against_rest", "ensemble"],
 }
+_CLASS_METRICS = ["accuracy", "bac", "logprob", "auc", "contingency", "cfmatrix"]
+_REGRESSION_METRICS = ["correlation", "coefdet", "invresvar", "press", "r2"]
 
 
 @hookimpl
@@ -20,3 +22,16 @@ def ftmv_methods() -> dict[str, str]:
         for family, names in _FAMILIES.items()
         for name in names
     }
+
+
+@hookimpl
+def ftmv_metrics() -> dict[str, str]:
+    """Return where each built-in metric lives."""
+    names = [*_CLASS_METRICS, *_REGRESSION_METRICS]
+    return {name: f"ftmv.validation.metrics:{name}" for name in names}
+
+
+@hookimpl
+def ftmv_significance_tests() -> dict[str, str]:
+    """Return where each built-in significance test lives."""
+    return {name: f"ftmv.validation.significance:{name}" for name in ("binomial", "mcnemar")}

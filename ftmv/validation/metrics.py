@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftmv.base.errors import unknown_name
+from ftmv.base import checks
+from ftmv.registry.lookup import as_registered, find
 from ftmv.solvers.jit import Array
 from ftmv.solvers.ranks import area_under_curve
 
@@ -93,28 +94,69 @@ def _r2(truth: Array, test: Array) -> Array:
     return np.where(total > 0, 1 - _press(truth, test) / total, np.nan)
 
 
-METRICS = {
-    metric.name: metric
-    for metric in [
-        Metric("accuracy", _accuracy, True, "winner"),
-        Metric("bac", _bac, True, "winner"),
-        Metric("logprob", _logprob, True, "test"),
-        Metric("auc", _auc, True, "decision", by_fold=True),
-        Metric("contingency", _contingency, True, "winner", sign=0),
-        Metric("cfmatrix", _cfmatrix, True, "winner", sign=0),
-        Metric("correlation", _correlation, False, "test"),
-        Metric("coefdet", lambda truth, test: _correlation(truth, test) ** 2, False, "test"),
-        Metric(
-            "invresvar", lambda truth, test: truth.shape[-2] / _press(truth, test), False, "test"
-        ),
-        Metric("press", _press, False, "test", sign=-1),
-        Metric("r2", _r2, False, "test"),
-    ]
-}
+accuracy = Metric("accuracy", _accuracy, True, "winner")
+bac = Metric("bac", _bac, True, "winner")
+logprob = Metric("logprob", _logprob, True, "test")
+auc = Metric("auc", _auc, True, "decision", by_fold=True)
+contingency = Metric("contingency", _contingency, True, "winner", sign=0)
+cfmatrix = Metric("cfmatrix", _cfmatrix, True, "winner", sign=0)
+correlation = Metric("correlation", _correlation, False, "test")
+coefdet = Metric("coefdet", lambda truth, test: _correlation(truth, test) ** 2, False, "test")
+invresvar = Metric(
+    "invresvar", lambda truth, test: truth.shape[-2] / _press(truth, test), False, "test"
+)
+press = Metric("press", _press, False, "test", sign=-1)
+r2 = Metric("r2", _r2, False, "test")
 
 
 def find_metric(name: Any) -> Metric:
-    """Return the metric of this name, in any letter case."""
-    if not isinstance(name, str) or name.lower() not in METRICS:
-        raise unknown_name("metric", name, METRICS)
-    return METRICS[name.lower()]
+    """Return the registered metric of this name, in any letter case."""
+    name = as_registered("metric", name)
+    found: Metric = find("metric", name, lambda each: isinstance(each, Metric), "an ftmv.Metric")
+    return found._replace(name=name)
+
+
+def metric(
+    function: Callable[[Array, Array], float],
+    kind: str = "classifier",
+    *,
+    reads: str = "predict",
+    less_is_better: bool = False,
+) -> Metric:
+    """Return the Metric for a plain `function(truth, output)` that scores one problem.
+
+    kind : 'classifier', whose `truth` is a vector of 1..K; or 'regressor', for which both
+        arguments are vectors of values, an output at a time.
+    reads : a classifier's `output`: 'predict' is a vector of 1..K; 'test' and 'decision' have a
+        column a class. Folds are scored together, but for 'decision', as for 'auc', one by one.
+
+    A problem without a solution scores NaN, and `function` never sees it.
+
+    >>> errors = metric(lambda truth, predicted: np.sum(truth != predicted), less_is_better=True)
+    >>> errors.compute(np.array([0, 1, 1]), np.array([[0, 1, 1], [0, 0, 0]]), 2)
+    array([0., 2.])
+    """
+    name = getattr(checks.function(function, "A metric"), "__name__", "metric")
+    for_classes = checks.choice("kind", ["classifier", "regressor"])(kind, "kind") == "classifier"
+    reads = checks.choice("output", ["predict", "test", "decision"])(reads, "reads")
+    sign = -1 if less_is_better else 1
+
+    def score(truth: Array, output: Array) -> float:
+        # Copies, as the same rows serve other problems.
+        value = np.nan if np.isnan(output).any() else function(truth.copy(), output.copy())
+        if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+            raise checks.must_be(f"The result of the metric {name}", "one number", value)
+        return float(np.ravel(value)[0])
+
+    def of_winner(truth: Array, winner: Array) -> float:
+        return np.nan if winner.min() < 0 else score(truth, winner + 1)
+
+    if reads == "predict" and for_classes:
+        each = np.vectorize(of_winner, [float], signature="(n),(n)->()")
+        return Metric(name, lambda truth, winner, _: each(truth + 1, winner), True, "winner", sign)
+    if for_classes:
+        each = np.vectorize(score, [float], signature="(n),(n,k)->()")
+        by_fold = reads == "decision"
+        return Metric(name, lambda truth, x, _: each(truth + 1, x), True, reads, sign, by_fold)
+    each = np.vectorize(score, [float], signature="(n),(n)->()")
+    return Metric(name, lambda truth, test: each(truth.mT, test.mT), False, "test", sign)

@@ -1,30 +1,39 @@
 """One-sided tests of whether one classifier is right more often than another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ftmv.base import checks
+from ftmv.registry import PluginError
+from ftmv.registry.lookup import as_registered, find
 from ftmv.solvers.jit import Array
 from ftmv.validation.performance import for_each_dataset, tested_classes
 from ftmv.validation.tested import Tested, joined
 
 
-def _binomial(wins: Array, losses: Array) -> Array:
+def binomial(wins: Array, losses: Array) -> Array:
+    """Return the chance of at least this many wins, if a win and a loss are equally likely."""
     from scipy.special import betainc
 
     return betainc(wins, losses + 1, 0.5)
 
 
-def _mcnemar(wins: Array, losses: Array) -> Array:
+def mcnemar(wins: Array, losses: Array) -> Array:
+    """Return the normal approximation of `binomial`, with a correction for continuity."""
     from scipy.special import erfc
 
     return erfc((wins - losses - 1) / np.sqrt(2 * (wins + losses))) / 2
 
 
-_TESTS: dict[str, Callable[[Array, Array], Array]] = {"binomial": _binomial, "mcnemar": _mcnemar}
-as_sigtest = checks.optional(checks.choice("significance test", _TESTS))
+def as_sigtest(value: Any, name: str) -> str | None:
+    """Allow a registered test's name, or none."""
+    if checks.is_empty(value):
+        return None
+    sigtest = as_registered("significance test", value)
+    find("significance test", sigtest)  # A broken plugin shows now, not after the training.
+    return sigtest
 
 
 def _compare(sigtest: str, first_is_right: Array, second_is_right: Array) -> Array:
@@ -32,7 +41,14 @@ def _compare(sigtest: str, first_is_right: Array, second_is_right: Array) -> Arr
     wins = np.asarray(np.count_nonzero(first_is_right, axis=-1) - both)
     losses = np.asarray(np.count_nonzero(second_is_right, axis=-1) - both)
     p, better = np.ones(wins.shape), wins > losses
-    p[better] = _TESTS[sigtest](wins[better], losses[better])
+    if better.any():
+        found = np.asarray(find("significance test", sigtest)(wins[better], losses[better]), float)
+        if found.shape != p[better].shape or not ((found >= 0) & (found <= 1)).all():
+            raise PluginError(
+                f"The {sigtest} test must return a p-value from 0 to 1 for each of its "
+                f"{better.sum()} problems, but gave {found!r:.60}. Correct that plugin."
+            )
+        p[better] = found
     return p
 
 
@@ -49,8 +65,8 @@ def ft_mv_significance(
 ) -> Any:
     """Return the p-value of predictions against always answering the most frequent class.
 
-    sigtest : 'binomial' or 'mcnemar'; if it is empty, the result is NaN. Both take the trials
-        to be independent. The other arguments are those of ft_mv_performance.
+    sigtest : 'binomial', 'mcnemar' or a plugin's; if it is empty, the result is NaN. All take
+        the trials to be independent. The other arguments are those of ft_mv_performance.
 
     >>> ft_mv_significance([1, 1, 1, 2, 2, 2], [[1, 0]] * 3 + [[0, 1]] * 3, "binomial")
     0.125

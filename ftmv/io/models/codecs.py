@@ -1,6 +1,7 @@
 """The types that a model may hold beyond MATLAB's own, each as a struct of simpler values."""
 
 from collections.abc import Callable
+from inspect import ismodule
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def register_value_type(
 def codec_named(name: str) -> Codec | None:
     """Return the codec that a file names, importing the plugin that offers it."""
     if name not in BY_NAME and name in entries("value type"):
-        find("value type", name)
+        find("value type", name, ismodule, "a module")
     return BY_NAME.get(name)
 
 
