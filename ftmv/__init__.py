@@ -45,7 +45,8 @@ _HOMES = {
     "ftmv.engine.batch": ["Batch"],
     "ftmv.validation.metrics": ["metric", "Metric"],
     "ftmv.io.models": ["register_value_type"],
-    "ftmv.engine.threads": ["threads"],
+    "ftmv.engine.threads": ["threads", "thread_count", "run_tasks"],
+    "ftmv.solvers.jit": ["compiled"],
     "ftmv.io": ["load", "save", "Struct"],
     "ftmv.fieldtrip": ["ft_timelockstatistics", "ft_freqstatistics", "ft_sourcestatistics"],
 }

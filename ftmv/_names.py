@@ -20,7 +20,7 @@ from ftmv.base.options import learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
 from ftmv.engine.batch import Batch
-from ftmv.engine.threads import threads
+from ftmv.engine.threads import run_tasks, thread_count, threads
 from ftmv.fieldtrip import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
 from ftmv.io import Struct, load, save
 from ftmv.io.models import register_value_type
@@ -54,6 +54,7 @@ from ftmv.registry import (
 from ftmv.selectors.filterer import ft_mv_filterer
 from ftmv.selectors.searchlight import ft_mv_searchlight
 from ftmv.selectors.selector import ft_mv_selector
+from ftmv.solvers.jit import compiled
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 from ftmv.validation.metrics import Metric, metric
 from ftmv.validation.one_call import ft_mv_test
@@ -76,6 +77,7 @@ __all__ = [
     "Trials",
     "TrustError",
     "checks",
+    "compiled",
     "datasets",
     "ft_freqstatistics",
     "ft_mv_analysis",
@@ -123,8 +125,10 @@ __all__ = [
     "register_value_type",
     "require",
     "require_trust",
+    "run_tasks",
     "save",
     "testing",
+    "thread_count",
     "threads",
     "unknown_name",
 ]
