@@ -1,7 +1,7 @@
 """From a registered name to the object behind it, which is imported now."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
@@ -66,7 +66,8 @@ def obstacle(claims: list[Entry]) -> str | None:
 
 def converter_for(obj: Any) -> Any:
     """Return the function that a plugin has for objects of this one's package, else None."""
-    package = _converted_package(type(obj))
+    cls: type = type(obj)
+    package = _converted_package(cls)
     return None if package is None else find("converter", package)
 
 
@@ -98,7 +99,7 @@ def _imported(entry: Entry) -> Any:
         raise _unusable(entry, repr(error)) from error
 
 
-@lru_cache(maxsize=256)
+@cache
 def _converted_package(cls: type) -> str | None:
     # Arrays and lists are answered without a search for plugins.
     foreign = (package for package in packages_of(cls) if package not in _NEVER_CONVERTED)
