@@ -34,9 +34,11 @@ print(X.nbytes)
 """
 SEARCHLIGHT = """
 import time, numpy as np, ftmv
-X, Y = np.random.default_rng(0).standard_normal((200, {nvoxels})), np.arange(200) % 2
+# Column-major, as MAT files load, which costs ftmv a copy.
+X, Y = np.random.default_rng(0).standard_normal(({nvoxels}, 200)).T, np.arange(200) % 2
 validator = ftmv.ft_mv_crossvalidator(mva=ftmv.ft_mv_{method}, nfolds=5, sigtest="mcnemar")
-light = ftmv.ft_mv_searchlight(indims=[50, 40, {nvoxels} // 2000], radius={radius}, validator=validator)
+indims = [50, 40, {nvoxels} // 2000]
+light = ftmv.ft_mv_searchlight(indims=indims, radius={radius}, validator=validator)
 small = light.fresh()
 small.indims = [10, 10, 10]
 small.train(X[:, :1000], Y)
@@ -73,16 +75,18 @@ def time_to_stop() -> float:
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as child:
         child.stdout.readline()
         time.sleep(3)
-        child.send_signal(signal.SIGINT)
+        assert child.poll() is None
         start = time.perf_counter()
+        child.send_signal(signal.SIGINT)
+        child.wait()
+        assert child.returncode == -signal.SIGINT, child.returncode
     return time.perf_counter() - start
 
 
 def main() -> None:
     print("| Measure | Result |\n|---|---|")
-    print(
-        f"| `python -c 'import ftmv'` | {min(seconds(['-c', 'import ftmv']) for _ in range(5)):.3f} s |"
-    )
+    importing = min(seconds(["-c", "import ftmv"]) for _ in range(5))
+    print(f"| `python -c 'import ftmv'` | {importing:.3f} s |")
     with tempfile.TemporaryDirectory() as cache:
         first, *later = (seconds(["-m", "ftmv", "demo"], NUMBA_CACHE_DIR=cache) for _ in range(4))
     print(f"| `ftmv demo`: first, with compiling; later | {first:.1f} s; {min(later):.2f} s |")

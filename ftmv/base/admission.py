@@ -1,15 +1,41 @@
 """What is checked, and how labels are coded, before a method sees data."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ftmv.base import hooks
 from ftmv.base.design import Design, listed, places_among
 from ftmv.base.errors import InputError
+from ftmv.base.foreign import check_same_frame
+from ftmv.base.inputs import is_several, read_problem
+from ftmv.base.sequences import read_sequences
 from ftmv.base.trials import Trials
 
 if TYPE_CHECKING:
     from ftmv.base.method import ft_mv_method
+
+
+def read_for_training(
+    method: "ft_mv_method", X: Any, Y: Any, groups: Any, classes: Any, continues: bool
+) -> tuple[Any, Any]:
+    """Return the arguments of `train` as Trials and a Design, or as a list of each."""
+    if isinstance(Y, list) and all(each is None for each in Y):
+        Y = None
+    shape = method._trial_shape() if continues else None
+    if isinstance(X, np.ndarray) and X.shape == shape and X.size > 1 and not is_several(Y):
+        X, Y = X[None], Y if np.ndim(Y) != 1 else [list(Y)]
+    trials, Y = read_problem(read_sequences(X, "X") if method.sequences else X, Y, groups, classes)
+    trials = hooks.restored(trials, X)
+    datasets = trials if isinstance(trials, list) else [trials]
+    if any(each.groups is None for each in datasets) and method._was_given_groups():
+        raise InputError(
+            f"{method.name()} was validated with groups; without them, one run or subject would "
+            "be on both sides of a split. Pass groups= again, or start from fresh() if these "
+            "data have none."
+        )
+    return trials, Y
 
 
 def for_training(
@@ -22,6 +48,8 @@ def for_training(
     if continues:
         X = _in_trained_shape(method, X)
     method._shape = X.shape
+    if X.frame:
+        method._frame = X.frame
     if method.supervised:
         if Y is None:
             raise InputError(f"{name} learns from labels: write train(X, Y).")
@@ -48,6 +76,8 @@ def for_testing(method: "ft_mv_method", X: Any) -> Any:
             f"{method.name()} was trained on one dataset, but got a list of {len(X)}. Test each "
             "in turn."
         )
+    if X.shape == (1,) and not X.in_fold and 1 < len(X) == math.prod(method._shape or ()):
+        X = Trials(X.array().T, "U")  # One trial, which a wrapper took for a column.
     X = _in_trained_shape(method, X)
     if X.has_nan() and not method.missing:
         X.refuse_nan(method.name())
@@ -72,6 +102,8 @@ def labelled_only(X: Trials, Y: Design, user: str) -> tuple[Trials, Design]:
 
 def _in_trained_shape(method: "ft_mv_method", X: Trials) -> Trials:
     shape = method._shape
+    if X.frame:
+        check_same_frame(vars(method).get("_frame"), X.frame, "the training data", "these trials")
     if shape is None or X.shape == shape or method.sequences:
         return X
     axes, trained_axes = ([length for length in each if length > 1] for each in (X.shape, shape))

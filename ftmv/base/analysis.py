@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from ftmv.base import checks
 from ftmv.base.design import Design
 from ftmv.base.errors import InputError
@@ -116,6 +118,8 @@ class ft_mv_analysis(ft_mv_method):
             if afresh:
                 earlier[place] = step = step.train(X, coded)
             X = step._transform(X)
+            if isinstance(Y, list) and not isinstance(X, list):  # The step has joined the datasets.
+                Y, coded = _common(Y, step), _common(coded, step)
         if earlier and more.get("validation_data") is not None:
             U, *labels = more["validation_data"]
             more["validation_data"] = ft_mv_analysis(earlier)._transformed(U), *labels
@@ -130,6 +134,17 @@ class ft_mv_analysis(ft_mv_method):
         for step in self.mvmethods[:-1]:
             X = step._transform(X)
         return self.mvmethods[-1]._respond(X)
+
+
+def _common(designs: list[Any], step: ft_mv_method) -> Any:
+    first = designs[0]
+    if first is not None and not all(
+        np.array_equal(first.values, each.values, equal_nan=True) for each in designs
+    ):
+        raise InputError(
+            f"{step.name()} joins the datasets, so they need the same Y. Give one for all."
+        )
+    return first
 
 
 def _coded(Y: Any, classifier: ft_mv_method) -> Any:

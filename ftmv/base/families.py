@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from ftmv.base import checks
 from ftmv.base.analysis import as_analysis, as_method, as_methods
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import as_numbers
+from ftmv.base.inputs import read_trials
 from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import option
 from ftmv.solvers.jit import Array
@@ -16,12 +16,7 @@ class ft_mv_preprocessor(ft_mv_method):
 
     def _output_to_invert(self, Z: Any, width: int) -> Array:
         """Return Z as trials by `width`, for `invert`."""
-        array = as_numbers(Z, "Z").astype(float)
-        array = (
-            array.reshape(1, -1)
-            if array.ndim < 2 and width > 1
-            else array.reshape(len(array), -1, order="F")
-        )
+        array = read_trials(Z, None, "Z", (width,)).array()
         if array.shape[1] != width:
             raise InputError(
                 f"{self.name()} gives {width} features, but Z has {array.shape[1]}. Invert its "
@@ -44,6 +39,8 @@ class Holder(ft_mv_method):
     """A method that runs others, and takes after them."""
 
     _held: ClassVar[str] = "mva"
+    # Whether training replaces that option by trained copies, which testing needs.
+    _holds_trained: ClassVar[bool] = False
 
     @property
     def kind(self) -> Any:
@@ -53,6 +50,11 @@ class Holder(ft_mv_method):
     @property
     def sequences(self) -> bool:
         return bool(self._members()) and all(member.sequences for member in self._members())
+
+    def _is_trained(self) -> bool:
+        """Assigning the held option drops its trained copies."""
+        was_assigned = self._held not in self._learned and self._holds_trained
+        return super()._is_trained() and not was_assigned
 
     def _members(self) -> list[ft_mv_method]:
         """Return the methods as they were supplied."""
@@ -116,7 +118,7 @@ class Repeater(Holder):
     mvmethod: Any = option(default=None, check=checks.optional(_one_or_each))
 
     _held = _positional = "mvmethod"
-    _container = True
+    _container = _holds_trained = True
 
     @property
     def online(self) -> bool:

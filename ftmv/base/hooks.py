@@ -10,15 +10,15 @@ import numpy as np
 
 from ftmv.base.design import Design, squeezed
 from ftmv.base.errors import InputError, unknown_name
-from ftmv.base.inputs import as_numbers, is_several, read_problem
+from ftmv.base.inputs import as_list, as_numbers, for_each, is_several, read_problem
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
 
 if TYPE_CHECKING:
     from ftmv.base.method import ft_mv_method
 
-# The trials behind the arrays that a hook is working on. If it hands the arrays to `super()`,
-# their groups and shape are taken from here.
+# The trials behind the arrays that a hook is working on. If it passes arrays on, to `super()`
+# or to another method, their groups, copies and shape are taken from here.
 _handed: ContextVar[Any] = ContextVar("handed", default=None)
 
 
@@ -68,25 +68,36 @@ def views_to_train(method: "ft_mv_method", X: Any, Y: Any) -> tuple[Any, Any]:
     X, Y = read_problem(X, Y, None, None)
     if isinstance(X, Trials) and method.kind == "classifier" and not method._container:
         Y = Design.of_codes(Y.values, method.classes)
-    return _restored(X), Y
+    return restored(X), Y
 
 
 def views_to_test(X: Any) -> Any:
     """Turn the arrays that a subclass passes to `super()._test` back into views."""
-    return _restored(read_problem(X, None, None, None)[0])
+    return restored(read_problem(X, None, None, None)[0])
 
 
-def _restored(X: Any) -> Any:
+def restored(X: Any, given: Any = None) -> Any:
+    """Inside a hook, give trials that were read from the arrays `given` what those arrays lost.
+
+    As many trials as the hook was handed are taken to be those trials, in their order.
+    """
     handed = _handed.get()
+    if handed is None or isinstance(as_list(given)[0], Trials):
+        return X
     if isinstance(X, list) and isinstance(handed, list) and len(X) == len(handed):
         return [_as_before(*pair) for pair in zip(X, handed, strict=True)]
-    return _as_before(X, handed) if isinstance(X, Trials) and isinstance(handed, Trials) else X
+    return for_each(X, lambda each: _as_before(each, as_list(handed)[0]))
 
 
 def _as_before(X: Trials, handed: Trials) -> Trials:
     if len(X) == len(handed):
-        return handed.replaced(X.tensor())
-    return X.but(groups_lost=handed.groups is not None)
+        groups = handed.groups if X.groups is None else X.groups
+        shape = handed.shape if X.shape == (handed.nfeatures,) else X.shape
+        return X.but(groups=groups, origin=handed.origin, shape=shape)
+    if len(np.unique(handed.origin)) < len(handed):
+        # Copies of a trial can now be known only by their values.
+        X = X.but(origin=np.unique(X.array(), axis=0, return_inverse=True)[1].ravel())
+    return X.but(groups_lost=X.groups is None and handed.groups is not None)
 
 
 def _call(method: "ft_mv_method", hook: str, X: Any, *more: Any, **keywords: Any) -> Any:

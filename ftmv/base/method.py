@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ftmv.base import admission, checks, hooks
+from ftmv.base import admission, checks, hooks, nesting
 from ftmv.base.design import listed, squeezed
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import aligned, for_each, is_several, read_problem, read_trials
+from ftmv.base.inputs import aligned, for_each, is_several, read_trials
 from ftmv.base.options import Configurable, learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.sequences import read_sequences
-from ftmv.base.trials import Trials
 from ftmv.solvers.jit import Array
 
 Model = tuple[list[Any], list[Any]]
@@ -49,6 +48,7 @@ class ft_mv_method(Configurable):
     missing: ClassVar[bool] = False
     multioutput: ClassVar[bool] = False
     datasets: ClassVar[bool] = False
+    nested: ClassVar[bool] = False
     absent_classes: ClassVar[bool] = False
     shaped: ClassVar[bool] = False
     sequences: ClassVar[Any] = False
@@ -68,6 +68,8 @@ class ft_mv_method(Configurable):
     _shape: tuple[int, ...] | None = None
     _grouped = False
     _present: Array | None = None
+    # True in a wrapper that `train` returned in place of its method.
+    _stands_in = False
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -94,18 +96,16 @@ class ft_mv_method(Configurable):
         """
         if not (self._overrides("_test") or self._overrides("_outputs")):
             raise InputError(f"{self.name()} is abstract. Use a subclass that defines _test(X).")
-        if checks.is_empty(groups) and self._was_given_groups() and not _has_groups(X):
-            raise InputError(
-                f"{self.name()} was validated with groups; without them, one run or subject would "
-                "be on both sides of a split. Pass groups= again, or start from fresh() if these "
-                "data have none."
-            )
         if classes is not None and self.kind == "regressor":
             raise InputError(f"classes= is for classifiers, but {self.name()} is a regressor.")
         if more:
             hooks.check_keywords(self, "_train" if self._overrides("_train") else "_fit", more)
-        X, Y = read_problem(read_sequences(X, "X") if self.sequences else X, Y, groups, classes)
         continues = self.online and self._is_trained()
+        if self._stands_in and not continues:
+            return self._options["mvmethod"].train(X, Y, groups, classes=classes, **more)
+        if nesting.is_nested(X, self):
+            (X, Y), groups = nesting.read_nested(X, Y, groups, classes), None
+        X, Y = admission.read_for_training(self, X, Y, groups, classes, continues)
         wrapper = self._wrapper(X, Y)
         if wrapper is not None:
             if continues:
@@ -113,7 +113,9 @@ class ft_mv_method(Configurable):
                     f"{self.name()} has learned from one dataset and output, and cannot go on "
                     "with several."
                 )
-            return wrapper(mvmethod=self).train(X, Y, **more)
+            wrapped = wrapper(mvmethod=self).train(X, Y, **more)
+            wrapped._stands_in = True
+            return wrapped
         trained = self._copy_to_continue() if continues else self.fresh()
         state = vars(trained)
         state["_state"] = "training"
@@ -125,6 +127,7 @@ class ft_mv_method(Configurable):
             )
             print(f"training {self.name()} on {sizes}")
         if self._overrides("_train"):
+            trained._take_own_copies()
             hooks.train_on_arrays(trained, X, Y, more)
         else:
             trained._fit(X, Y, **more)
@@ -225,7 +228,8 @@ class ft_mv_method(Configurable):
         return self._shape
 
     def _answer(self, U: Any, groups: Any, part: Callable[[Outputs], Array]) -> Any:
-        outputs = self._respond(self._read(U, groups))
+        X = hooks.restored(self._read(U, groups), U)
+        outputs = nesting.like(X, self._respond(X))
         return for_each(
             outputs, part if self.kind != "regressor" else lambda each: squeezed(part(each))
         )
@@ -233,6 +237,8 @@ class ft_mv_method(Configurable):
     def _read(self, U: Any, groups: Any = None) -> Any:
         """Return what a user gives to `test` as Trials, or as a list of them."""
         shape = self._trial_shape()
+        if nesting.is_nested(U, self):
+            return nesting.read_nested_trials(U, groups, shape)
         if self.sequences:
             is_one = (
                 shape is not None
@@ -273,7 +279,8 @@ class ft_mv_method(Configurable):
         name = f"The output of {self.name()}"
         if isinstance(outputs, Outputs):
             return outputs.as_trials(X[0] if isinstance(X, list) else X, name)
-        return [each.as_trials(x, name) for x, each in aligned_with(X, outputs)]
+        pairs = aligned_with(X, outputs)
+        return [each.as_trials(x, name).but(nest=nesting.nest_of(x)) for x, each in pairs]
 
     def _predicted(self, outputs: Outputs) -> Array:
         if outputs.classes is None:
@@ -298,10 +305,6 @@ def aligned_with(X: Any, several: list[Any]) -> list[tuple[Any, Any]]:
             "in the same order."
         )
     return list(zip(X if isinstance(X, list) else [X] * len(several), several, strict=True))
-
-
-def _has_groups(X: Any) -> bool:
-    return all(isinstance(x, Trials) and x.groups is not None for (x,) in aligned(X=X))
 
 
 def _depth(cls: type, name: str) -> int:

@@ -1,5 +1,6 @@
 """Objects whose options, set by the user, are kept apart from what they learn."""
 
+import contextlib
 import copy
 import inspect
 import keyword
@@ -55,6 +56,8 @@ class Configurable:
 
     aliases: ClassVar[dict[str, str]] = {}
     _declared: ClassVar[dict[str, _Option]] = {}
+    # Private attributes that were set before training, as by an `__init__`.
+    _initial: ClassVar[dict[str, Any]] = {}
     _cached: ClassVar[list[str]] = []
     # The option that may be given alone, without its name.
     _positional: ClassVar[str | None] = None
@@ -89,7 +92,7 @@ class Configurable:
         return self
 
     def __init__(self, *pairs: Any, **options: Any) -> None:
-        if len(pairs) == 1 and self._positional:
+        if len(pairs) % 2 and self._positional:
             pairs = (self._positional, *pairs)
         given = set()
         for spelt, value in named_values(type(self).__name__, pairs, options):
@@ -115,6 +118,8 @@ class Configurable:
         if self._state == "training" or name.startswith("_"):
             if self._state != "new":
                 self._learned.add(name)
+            else:
+                state["_initial"] = {**self._initial, name: value}
         elif name not in self._learned or name in self._declared:
             name = self._option_name(name)
             check = self._declared[name].check
@@ -189,6 +194,7 @@ class Configurable:
             state["_state"] = "new"
             for name in self._learned - options.keys():
                 state.pop(name, None)
+            state.update(self._initial)
         else:
             state.update({name: _copied(vars(self)[name], fresh) for name in self._learned})
         return twin
@@ -205,6 +211,25 @@ class Configurable:
             elif not isinstance(held, _LEFT_SHARED):
                 vars(twin)[name] = copy.deepcopy(value)
         return twin
+
+    def _take_own_copies(self) -> None:
+        """Before code runs that may change an option's object in place, make it a learned copy."""
+        for name, value in {**self._options, **self._initial}.items():
+            held = value[0] if type(value) is list and value else value
+            if (
+                isinstance(held, Configurable)
+                or isinstance(value, _LEFT_SHARED)
+                or name in self._learned
+            ):
+                continue
+            if (
+                inspect.isroutine(value)
+                or inspect.isclass(value)
+                or (name in self._options and isinstance(value, np.ndarray))
+            ):
+                continue
+            with contextlib.suppress(TypeError):  # An open file or a lock can only be shared.
+                setattr(self, name, copy.deepcopy(value))
 
     def _children(self, learned_too: bool = False) -> Iterator[Any]:
         """Yield the objects that the options hold, alone or in a list."""

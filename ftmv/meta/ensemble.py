@@ -7,12 +7,12 @@ import numpy as np
 from ftmv.base import checks
 from ftmv.base.analysis import as_methods
 from ftmv.base.design import squeezed
-from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_meta
-from ftmv.base.inputs import as_numbers, is_several
+from ftmv.base.inputs import is_several
 from ftmv.base.method import Model, aligned_with
 from ftmv.base.options import option
 from ftmv.base.outputs import Outputs
+from ftmv.meta.combining import combined
 
 
 class ft_mv_ensemble(ft_mv_meta):
@@ -32,7 +32,7 @@ class ft_mv_ensemble(ft_mv_meta):
     combfun: Any = option(default=None, check=checks.optional(checks.function))
 
     aliases: ClassVar[dict[str, str]] = {"mvas": "mva"}
-    _container = True
+    _container = _holds_trained = True
 
     @property
     def online(self) -> bool:
@@ -62,21 +62,15 @@ class ft_mv_ensemble(ft_mv_meta):
             squeezed(each.test) if member.kind == "regressor" else each.test
             for member, each in zip(self.mva, outputs, strict=True)
         ]
-        combined = self.combfun(tests)
+        answer = self.combfun(tests)
         return (
-            [self._checked(each, len(tests[0])) for each in combined]
-            if is_several(combined)
-            else self._checked(combined, len(tests[0]))
+            [self._checked(each, len(tests[0])) for each in answer]
+            if is_several(answer)
+            else self._checked(answer, len(tests[0]))
         )
 
-    def _checked(self, combined: Any, ntrials: int) -> Outputs:
-        test = np.atleast_1d(as_numbers(combined, "What combfun returns")).astype(float)
-        if len(test) != ntrials:
-            raise InputError(
-                f"combfun must return a row for each of {ntrials} trials, but its shape is "
-                f"{test.shape}."
-            )
-        outputs = Outputs(test[:, None] if test.ndim == 1 else test)
+    def _checked(self, answer: Any, ntrials: int) -> Outputs:
+        outputs = Outputs(combined(answer, ntrials))
         if isinstance(self.classes, np.ndarray):
             outputs.classes = self.classes
         return outputs

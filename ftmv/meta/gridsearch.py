@@ -136,7 +136,9 @@ class ft_mv_gridsearch(ft_mv_meta):
         lists = _as_list(self.vals)
         if len(names) == 1:
             is_wrapped = (
-                len(lists) == 1 and not isinstance(self.vars, str) and np.ndim(lists[0]) > 0
+                len(lists) == 1
+                and not isinstance(self.vars, str)
+                and isinstance(lists[0], list | tuple | range | np.ndarray)
             )
             return [_as_list(lists[0]) if is_wrapped else lists]
         values = [_as_list(each) for each in lists]

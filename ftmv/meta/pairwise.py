@@ -11,7 +11,6 @@ from ftmv.base.analysis import steps_of
 from ftmv.base.design import Design, as_indices
 from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_meta
-from ftmv.base.inputs import as_numbers
 from ftmv.base.method import Model
 from ftmv.base.options import learned, option
 from ftmv.base.outputs import Outputs
@@ -19,6 +18,7 @@ from ftmv.base.trials import Trials
 from ftmv.engine.batch import Batch
 from ftmv.engine.pipeline import check_scorable, run_batch
 from ftmv.engine.threads import stop_if_unwanted
+from ftmv.meta.combining import combined
 from ftmv.solvers.jit import Array
 
 _TWO = np.array([1.0, 2.0])
@@ -32,7 +32,7 @@ class Pairwise(ft_mv_meta):
     nclasses: int = learned()
 
     kind = "classifier"
-    missing = absent_classes = True
+    missing = absent_classes = _holds_trained = True
     _earlier: int
     _seen: Array
 
@@ -100,7 +100,7 @@ class Pairwise(ft_mv_meta):
         if self.combfun is None:
             return joined
         tests = [np.zeros((len(X), 2)) if each is None else each.test for each in outputs]
-        test = as_numbers(self.combfun(self._for_combfun(tests)), "What combfun returns")
+        test = combined(self.combfun(self._for_combfun(tests)), len(X))
         return Outputs(test, joined.decision if test.shape == joined.test.shape else None)
 
     def _batch(self, batch: Batch) -> Outputs | None:

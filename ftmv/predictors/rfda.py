@@ -57,6 +57,12 @@ class ft_mv_rfda(ft_mv_predictor):
                 f"The trials differ too little for C = {self.C:g}, so the result could not depend "
                 "on X. Put ft_mv_standardizer before ft_mv_rfda."
             )
+        if not is_linear and (G > 1e-12).sum() == len(X) > 2:
+            raise IllPosedError(
+                f"With kernel_parameter = {self.kernel_parameter:g} no trial is near another, so "
+                "the result could not depend on X. Use about "
+                f"{np.sqrt(X.moments().squares.sum() / len(X)):.3g}."
+            )
         system = np.empty_like(G)
         for rows in (y < 0, y > 0):
             system[rows] = 2 * (1 - rows.mean()) * (G[rows] - G[rows].mean(axis=0))

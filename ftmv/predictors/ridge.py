@@ -80,8 +80,8 @@ class ft_mv_ridge(ft_mv_predictor):
         )
         if np.isnan(chosen).any():
             raise IllPosedError(
-                f"lambda = {penalties.min():g} swamps X, so the result could not depend on it. "
-                "Put ft_mv_standardizer before ft_mv_ridge."
+                f"lambda = {penalties.min():g} swamps X, or some features swamp others, so the "
+                "result could not depend on them. Put ft_mv_standardizer before ft_mv_ridge."
             )
         if is_dual:
             coefficients -= coefficients.mean(axis=1, keepdims=True)

@@ -10,7 +10,13 @@ from ftmv.base.families import ft_mv_preprocessor
 from ftmv.base.options import learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
-from ftmv.solvers.components import double_centred, falling_eigen, rank, with_fixed_signs
+from ftmv.solvers.components import (
+    double_centred,
+    falling_eigen,
+    graded_components,
+    rank,
+    with_fixed_signs,
+)
 from ftmv.solvers.jit import Array
 
 _as_proportion = checks.number(
@@ -55,7 +61,14 @@ class ft_mv_pca(ft_mv_preprocessor):
         )
         total = products.trace()
         values, vectors = falling_eigen(products, wanted)
-        count = available = min(rank(values), len(X) - 1)
+        available = min(rank(values), len(X) - 1)
+        if available < (wanted or min(len(X) - 1, X.nfeatures)) and _has_mixed_scales(X):
+            # Squaring rounds the small features away, as it does MEG in tesla beside EEG in volts.
+            (values, vectors, available), is_wide = (
+                graded_components(X.scaled(self.mu).array()),
+                False,
+            )
+        count = available
         if available < (wanted or 1):
             raise IllPosedError(
                 f"ft_mv_pca was asked for {wanted or 1} components, but these {len(X)} trials of "
@@ -76,3 +89,8 @@ class ft_mv_pca(ft_mv_preprocessor):
 
     def _outputs(self, X: Trials) -> Outputs:
         return Outputs(X.scaled(self.mu).times(self.pc))
+
+
+def _has_mixed_scales(X: Trials) -> bool:
+    squares = X.moments().squares
+    return bool(((squares > 0) & (squares < 1e-8 * squares.max())).any())

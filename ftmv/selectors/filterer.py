@@ -76,9 +76,12 @@ class ft_mv_filterer(ft_mv_selector):
         count = int(min(self.maxfeatures, X.nfeatures))
         if self.validator is not None:
             later = steps_of(self.validator._supplied())
-            variants = [[self._keeping(f), *later] for f in range(1, count + 1)]
-            scores = score_many(self.validator, variants, X, Y, title="feature selection")
-            self.criterion = scores.value[:, 0, 0]
+            # Features without a value are not tried: their gaps could stop the method.
+            usable = X.select(np.flatnonzero(~np.isnan(self.value))) if X.has_nan() else X
+            tried = range(1, min(count, usable.nfeatures) + 1)
+            variants = [[self._keeping(f), *later] for f in tried]
+            scores = score_many(self.validator, variants, usable, Y, title="feature selection")
+            self.criterion = np.r_[scores.value[:, 0, 0], np.full(count - len(tried), np.nan)]
             count = best_first(self.criterion, scores.metric)[0] + 1
         self.order, self.subset = checks.shown(order), checks.shown(order[:count])
 

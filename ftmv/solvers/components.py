@@ -23,6 +23,14 @@ def rank(values: Array, tolerance: float = 1e-13) -> int:
     return int(np.count_nonzero(values > tolerance * max(values[0], 0)))
 
 
+def graded_components(centred: Array) -> tuple[Array, Array, int]:
+    """Return the scatter's falling eigenvalues, its eigenvectors and its rank, by the SVD."""
+    _, singular, rows = np.linalg.svd(centred, full_matrices=False)
+    lengths = np.linalg.norm(centred, axis=0)
+    even = np.linalg.svd(centred / np.where(lengths > 0, lengths, 1), compute_uv=False)
+    return singular**2, rows.T, min(rank(even**2), rank(singular))
+
+
 def double_centred(inner: Array) -> Array:
     """Turn inner products into those of the centred trials, in place."""
     inner -= inner.mean(axis=0)

@@ -2,7 +2,7 @@
 
 Y is outputs by trials, centred. Group g is the trials `members[edges[g]:edges[g + 1]]`. The
 solver returns coefficients (outputs by features, or by trials) and each output's penalty. Where
-the least penalty swamps the data, both are NaN.
+the least penalty swamps the data, or some features swamp others, both are NaN.
 """
 
 import numpy as np
@@ -146,12 +146,20 @@ def solve(
         outcome = np.nan if trace > 0 else 0.0
         return np.full((len(Y), size), outcome), np.full(len(Y), penalties[0] + outcome)
     right = Y.copy() if is_dual else product(Y, NO, X, NO)
-    if len(penalties) == 1 and weakest > 1e-10 * trace:
+    # Cholesky's accuracy does not depend on the features' scales; that of eigenvalues does.
+    if len(penalties) == 1 and (weakest > 1e-10 * trace or not is_dual):
+        factor, sound = products.copy(), True
         for j in range(size):
-            products[j, j] += weakest
-        cholesky(products, size)
-        solve_rows(products, right)
-        return right, chosen
+            factor[j, j] += weakest
+        if cholesky(factor, size):
+            for j in range(size):
+                sound &= factor[j, j] ** 2 > 1e-10 * products[j, j]
+            if sound:
+                solve_rows(factor, right)
+                return right, chosen
+    for j in range(0 if is_dual else size):
+        if 1e-3 * weakest < products[j, j] < 1e-12 * trace and products[j, j] > 1e-25 * trace:
+            return np.full((len(Y), size), np.nan), np.full(len(Y), np.nan)
     if is_dual:
         # The constant direction belongs to the intercept: make it the first, and drop it.
         subtract(products, np.full(size, trace / size**2))

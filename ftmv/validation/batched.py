@@ -14,10 +14,11 @@ from ftmv.engine.progress import progress
 from ftmv.engine.subsets import Subsets
 from ftmv.engine.threads import run_tasks, thread_count
 from ftmv.solvers.jit import Array
-from ftmv.validation.evening import evened
+from ftmv.validation.evening import evened, widest_uneven
 from ftmv.validation.folds import Fold
 from ftmv.validation.metrics import Metric
 from ftmv.validation.plan import Plan
+from ftmv.validation.running import on_fold
 from ftmv.validation.significance import against_majority
 from ftmv.validation.tested import Tested, evaluate, lack_a_class
 
@@ -43,6 +44,9 @@ class Problems(NamedTuple):
     def workers(self) -> int:
         """Return how many tasks may run at once; 0 if they may not be threaded."""
         if not all(step.threadsafe for steps in self.variants for step in steps):
+            return 0
+        # Such a method puts its subsets on all cores itself, which it cannot do from a thread.
+        if self.subsets is not None and hasattr(type(self.variants[0][-1]), "_spreads_subsets"):
             return 0
         return self.plan.workers(ft_mv_analysis(list(self.variants[0])), self.widest)
 
@@ -92,23 +96,37 @@ class _Job:
             [self.values[:, fold.test, 0] for fold in self.folds]
         )
         self.even = evened(self.folds, plan.X[0], self.Y, problems.widest) if self.pools else None
+        self.widest_uneven = widest_uneven(self.folds, self.Y) if self.even else np.inf
 
     def score(self, X: Trials, subsets: Subsets | None) -> Array:
         """Return the values and p-values of these subsets of X, over all folds."""
+        sizes = np.array([X.nfeatures]) if subsets is None else subsets.sizes
+        uneven = sizes <= self.widest_uneven
+        if subsets is None or uneven.all() or not uneven.any():
+            return self._score(X, subsets, None if uneven.all() else self.even)
+        kinds = [np.flatnonzero(uneven), np.flatnonzero(~uneven)]
+        parts = [self.score(X, subsets.take(kind)) for kind in kinds]
+        return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(kinds))]
+
+    def _score(self, X: Trials, subsets: Subsets | None, even: list[Array] | None) -> Array:
         metric, sigtest, Y = self.problems.metric, self.problems.sigtest, self.Y
 
         def test(f: int) -> Tested:
             train, test = self.folds[f]
             tested = self._tested(X, subsets, train, test)
             if self.pools:
-                train = self.even[f] if self.even else train
-                ranked = self._tested(X, subsets, train, test) if self.even else tested
+                train = even[f] if even else train
+                ranked = self._tested(X, subsets, train, test) if even else tested
                 tested = tested.to_pool(ranked, self._tested(X, subsets, train, train))
             getattr(tested.outputs, metric.reads)  # Worked out in this thread.
             self.advance(1 if subsets is None else len(subsets))
             return tested
 
-        folds = run_tasks(test, range(len(self.folds)), self.workers, self.heavy)
+        def noted(f: int) -> Tested:
+            with on_fold(f, lambda: f"running {ft_mv_analysis(self.problems.variants[0]).name()}"):
+                return test(f)
+
+        folds = run_tasks(noted, range(len(self.folds)), self.workers, self.heavy)
         value = evaluate(metric, folds, len(Y.classes) if Y.settled else 0)
         value = value if Y.settled else defined_mean(value)
         pvalue = against_majority(sigtest, folds) if sigtest else np.full(value.shape, np.nan)

@@ -176,11 +176,10 @@ class ft_mv_crossvalidator(ft_mv_meta):
             scored = [[fold for fold in folds if len(fold.truth)] for folds in outputs]
             if not all(scored):
                 raise InputError("No test trial has a label, so there is nothing to score.")
-            return as_result(
-                score(scored[0])
-                if len(scored) == 1
-                else np.stack([score(folds) for folds in scored])
-            )
+            values = [score(folds) for folds in scored]
+            if len({np.shape(each) for each in values}) > 1:
+                return values
+            return as_result(values[0] if len(values) == 1 else np.stack(values))
 
         results = [over_outputs(outputs) for outputs in self._tested]
         return results[0] if len(results) == 1 else results

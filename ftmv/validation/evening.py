@@ -16,21 +16,22 @@ from ftmv.validation.folds import Fold, rank_in_class
 _TOLERATED_SHIFT = 0.15
 
 
+def widest_uneven(folds: list[Fold], Y: Design) -> float:
+    """Return the most features with which the folds' training sets can stay as they are."""
+    sizes = _class_sizes(_distinct_rows(folds, Y), Y)
+    variances = 1 / sizes[:, sizes.all(axis=0)]
+    if variances.shape[1] < 2 or not np.ptp(variances, axis=0).any():
+        return np.inf
+    return float(2 * variances.mean() * (_TOLERATED_SHIFT / np.ptp(variances, axis=0).mean()) ** 2)
+
+
 def evened(folds: list[Fold], X: Trials, Y: Design, nfeatures: int) -> list[Array] | None:
     """Return each fold's training rows, cut to the same class sizes; None if that is not needed."""
-    if Y.noutputs > 1:
+    if Y.noutputs > 1 or nfeatures <= widest_uneven(folds, Y):
         return None
-    codes = Y.codes
-    rows = [np.unique(fold.train[codes[fold.train] >= 0]) for fold in folds]
-    sizes = np.array([np.bincount(codes[each], minlength=len(Y.classes)) for each in rows])
-    everywhere = sizes.all(axis=0)
-    if everywhere.sum() < 2:
-        return None
-    variances = 1 / sizes[:, everywhere]
-    shift = np.ptp(variances, axis=0).mean() * np.sqrt(nfeatures / (2 * variances.mean()))
-    if shift <= _TOLERATED_SHIFT:
-        return None
-    quota = np.where(everywhere, sizes.min(axis=0), len(X))
+    rows, codes = _distinct_rows(folds, Y), Y.codes
+    fewest = _class_sizes(rows, Y).min(axis=0)
+    quota = np.where(fewest > 0, fewest, len(X))
     _, unit = np.unique(X.origin if X.groups is None else X.groups, return_inverse=True)
     rng, kept = np.random.default_rng(0), []
     for each in rows:
@@ -38,3 +39,13 @@ def evened(folds: list[Fold], X: Trials, Y: Design, nfeatures: int) -> list[Arra
         shuffled = each[np.argsort(rng.permutation(unit.max() + 1)[unit[each]], kind="stable")]
         kept.append(np.sort(shuffled[rank_in_class(codes[shuffled]) < quota[codes[shuffled]]]))
     return kept
+
+
+def _distinct_rows(folds: list[Fold], Y: Design) -> list[Array]:
+    labelled = Y.labelled
+    return [np.flatnonzero(np.bincount(fold.train, minlength=len(Y)) * labelled) for fold in folds]
+
+
+def _class_sizes(rows: list[Array], Y: Design) -> Array:
+    codes = Y.codes
+    return np.array([np.bincount(codes[each], minlength=len(Y.classes)) for each in rows])

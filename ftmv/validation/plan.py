@@ -6,6 +6,7 @@ import numpy as np
 
 from ftmv.base.design import Design, squeezed
 from ftmv.base.errors import InputError
+from ftmv.base.foreign import check_same_frame
 from ftmv.base.memory import copies_that_fit
 from ftmv.base.method import ft_mv_method
 from ftmv.base.trials import Trials
@@ -54,7 +55,8 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
         raise InputError("Validation needs labels to score: write train(X, Y).")
     if any(trials.groups_lost for trials in datasets):
         raise InputError(
-            "The trials had groups, but a _train changed their number. Select trials before train."
+            "The trials had groups, but a _train passed on only some. Let it take groups, and "
+            "pass on theirs."
         )
     given = options["trainfolds"] or options["testfolds"]
     nfolds, sizes = None if given else options["nfolds"], [len(trials) for trials in datasets]
@@ -141,7 +143,8 @@ def _joined(datasets: list[Trials], designs: list[Design]) -> tuple[list[Trials]
     """Stack the datasets. Their groups stay apart; one without groups is a group."""
     if len(datasets) < 2:
         raise InputError(
-            "nfolds='datasets' leaves one dataset out, but there is only one. Give a list of them."
+            "nfolds='datasets' leaves one dataset out, but there is only one. Give a list of "
+            "them; inside another validator, use nfolds=inf to leave a group out."
         )
     if len({X.shape for X in datasets}) > 1 or len({Y.noutputs for Y in designs}) > 1:
         shapes = ", ".join(" x ".join(map(str, X.shape)) for X in datasets)
@@ -149,6 +152,8 @@ def _joined(datasets: list[Trials], designs: list[Design]) -> tuple[list[Trials]
             "nfolds='datasets' needs the same features and outputs in each dataset, but they "
             f"have {shapes}."
         )
+    for number, X in enumerate(datasets[1:], 2):
+        check_same_frame(datasets[0].frame, X.frame, "dataset 1", f"dataset {number}")
     groups, count = [], 0
     for X in datasets:
         codes = (

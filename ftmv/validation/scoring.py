@@ -37,7 +37,7 @@ def best_first(values: Array, metric: Metric) -> Array:
     ranked = losses[order]
     with np.errstate(invalid="ignore"):
         tied = (np.diff(ranked) <= _TIE * abs(ranked[:-1])) & np.isfinite(ranked[:-1])
-    return order[np.lexsort([order, np.concatenate([[0], np.cumsum(~tied)])])]
+    return order[np.lexsort([order, np.cumsum(np.r_[False, ~tied])[: len(order)]])]
 
 
 def score_many(

@@ -123,3 +123,5 @@ def test_what_cannot_be_solved_is_explained():
         ft_mv_svm().train(*blobs(nclasses=3))
     with pytest.raises(IllPosedError, match="not real"):
         ft_mv_svm(kernel="poly", p1=2 / 3).train(*blobs())
+    with pytest.raises(IllPosedError, match="kernel_parameter = 1 .* Use about"):
+        ft_mv_rfda(kernel_type="rbf").train(*blobs(20, 3000))

@@ -124,3 +124,12 @@ def test_bad_penalties_are_explained():
         ft_mv_ridge(lambda_=[1, -1])
     with pytest.raises(InputError, match="only one"):
         ft_mv_ridge(lambda_=[1, 2]).train(*blobs(), groups=np.ones(40))
+
+
+def test_ridge_keeps_tesla_beside_volts_or_says_that_it_cannot():
+    X, Y = regression(40, 6, 2, 0)
+    mixed = X * np.repeat([1e-5, 1e-13], 3)
+    expected = ft_mv_ridge(lambda_=0).train(X, Y).test(X)
+    np.testing.assert_allclose(ft_mv_ridge(lambda_=0).train(mixed, Y).test(mixed), expected)
+    with pytest.raises(InputError, match="ft_mv_standardizer"):
+        ft_mv_ridge(lambda_=[0, 1e-12]).train(mixed, Y)

@@ -184,3 +184,9 @@ def test_csp_and_lda_on_eegmmidb_by_run(shared, runs, baseline):
         np.concatenate(trials), labels, groups=groups
     )
     assert cv.performance() >= baseline - 0.03
+
+
+def test_pca_keeps_tesla_beside_volts():
+    X = blobs(40, 6)[0] * np.repeat([1e-5, 1e-13], 3)
+    Z = ft_mv_pca().train(X).test(X)
+    np.testing.assert_allclose(np.corrcoef(Z.T), np.eye(6), atol=1e-5)

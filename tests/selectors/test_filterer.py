@@ -102,3 +102,11 @@ def test_a_mask_selects_and_shows_as_indices():
 def test_bad_input_is_explained(action, message):
     with pytest.raises(InputError, match=message):
         action()
+
+
+def test_a_validator_does_not_try_features_with_gaps():
+    validator = ft_mv_crossvalidator(mva=ft_mv_svm)
+    trained = ft_mv_filterer(validator=validator).train(np.c_[np.full(41, np.nan), X], Y)
+    np.testing.assert_array_equal(
+        trained.criterion, [*ft_mv_filterer(validator=validator).train(X, Y).criterion, np.nan]
+    )

@@ -195,3 +195,12 @@ def test_haxby_map_is_nilearns(haxby):
     )
     peer.fit(next(images), labels)
     assert np.corrcoef(ours.center_map()[mask], peer.scores_[mask])[0, 1] > 0.95
+
+
+def test_pooled_auc_is_each_spheres_own_whatever_the_others_sizes():
+    validator = ft_mv_crossvalidator(mva=ft_mv_svm, nfolds=np.inf, metric="auc")
+    light = ft_mv_searchlight(
+        indims=[7, 7, 7], radius=2.5, step=3, nspheres=0, compact=False, validator=validator
+    )
+    light = light.train(*blobs(20, 343, effect=0))
+    np.testing.assert_allclose(light.value, [each.performance() for each in light.vld])
