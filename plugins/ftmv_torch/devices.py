@@ -1,0 +1,53 @@
+"""Choosing a device, and using torch without disturbing its global settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+import ftmv
+from ftmv import InputError, thread_count
+
+
+def find_device(name: str) -> torch.device:
+    """Return the device that 'auto', 'cpu', 'cuda' or 'cuda:N' stands for here."""
+    count = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    if name == "cpu" or (name == "auto" and not count):
+        return torch.device("cpu")
+    index = int(name.partition(":")[2] or (torch.cuda.current_device() if count else 0))
+    if index >= count:
+        raise InputError(
+            f"device is {name!r}, but torch {torch.__version__} finds {count} CUDA devices. "
+            "Set device to 'cpu' or 'auto', or install a CUDA build of torch."
+        )
+    return torch.device("cuda", index)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Draw torch's random numbers from `seed`, and then put its generators back.
+
+    Layers take no generator of their own, so the global ones have to be borrowed.
+    """
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), torch.cuda.device(gpus[0] if gpus else -1):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def within_thread_limits(for_torch: bool) -> Iterator[None]:
+    """Keep to the lower of torch's and ftmv's limits, and hand the threads to one of them.
+
+    Idle threads of torch spin for a while, which would take the cores from ours.
+    """
+    before = torch.get_num_threads()
+    count = min(before, thread_count())
+    torch.set_num_threads(count if for_torch else 1)
+    try:
+        with ftmv.threads(count):
+            yield
+    finally:
+        torch.set_num_threads(before)
