@@ -34,6 +34,9 @@ class ft_mv_noutput(Repeater):
 
     def _outputs(self, X: Any) -> Outputs:
         parts = [method._respond(X) for method in self.mvmethod]
-        outputs = Outputs.combined(parts, np.hstack if parts[0].test.ndim > 2 else np.column_stack)
+        join = np.hstack if parts[0].test.ndim > 2 else np.column_stack
+        outputs = Outputs.combined(parts, join)
+        if any(part.whole_path for part in parts):
+            outputs.whole_path = lambda: Outputs.combined([part.shown() for part in parts], join)
         outputs.labels = lambda: np.column_stack([part.predicted() for part in parts])
         return outputs

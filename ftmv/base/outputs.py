@@ -18,7 +18,8 @@ class Outputs:
 
     `winner` (..., trials) is the predicted class's NumPy index: the largest of `test`, a tie
     going to the larger `decision`; -1 where the output is NaN. A step that hands on features
-    may give them as `trials`.
+    may give them as `trials`. A method with several solutions gives the last one's parts, which
+    are what is scored, and sets `whole_path` to a function for those of all, side by side.
     """
 
     test: Array
@@ -32,6 +33,7 @@ class Outputs:
         self.trials: Trials | None = None
         self.classes: Array | None = None
         self.labels: Callable[[], Array] | None = None
+        self.whole_path: Callable[[], Outputs] | None = None
 
     def __getattr__(self, name: str) -> Array:
         if name not in PARTS:
@@ -97,6 +99,10 @@ class Outputs:
 
         return cls(*map(part, PARTS))
 
+    def shown(self, whole_path: bool = True) -> "Outputs":
+        """Return the outputs as a user sees them."""
+        return self.whole_path() if whole_path and self.whole_path else self
+
     def at(self, *index: Any) -> "Outputs":
         """Index the axes before the columns."""
         return Outputs.combined([self], lambda only: only[0][index])
@@ -117,7 +123,7 @@ class Outputs:
 
     def as_trials(self, source: Trials, name: str) -> Trials:
         """Return `test` as new features of the trials in `source`."""
-        return source.replaced(self.test, name) if self.trials is None else self.trials
+        return source.replaced(self.shown().test, name) if self.trials is None else self.trials
 
     def predicted(self) -> Array:
         """Return the user's own labels, or the values of a regression."""
