@@ -1,0 +1,3 @@
+function obj = OldMean()
+obj = class(struct('level', 0), 'OldMean');
+end

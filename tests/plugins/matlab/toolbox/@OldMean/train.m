@@ -1,0 +1,3 @@
+function obj = train(obj, ~, Y)
+obj.level = mean(Y);
+end

@@ -1,0 +1,3 @@
+function values = inner_times(X, weights)
+values = (X * weights)';
+end

@@ -1,0 +1,3 @@
+function values = ridge_test(model, X)
+values = model.apply(X);
+end
