@@ -7,9 +7,11 @@ import numpy as np
 
 from ftmv.base.checks import is_empty
 from ftmv.base.design import Design
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, unknown_name
+from ftmv.base.foreign import Contents, Foreign, check_same_frame
 from ftmv.base.memory import require_memory
 from ftmv.base.trials import Trials
+from ftmv.registry import converter_for
 from ftmv.solvers.jit import Array
 
 
@@ -19,9 +21,36 @@ def is_several(value: Any) -> bool:
         return value.dtype == object and value.size > 0 and is_several([value.flat[0]])
     if not isinstance(value, list | tuple) or not value:
         return False
+    if foreign := as_foreign(value[0]):
+        return foreign.has_trials
     return any(
         isinstance(item, Trials | Design) or getattr(item, "ndim", 0) > 0 for item in value[:2]
     )
+
+
+def as_foreign(value: Any) -> Foreign | None:
+    """Return a plugin's reading of another package's object, such as MNE's Epochs; else None."""
+    converter = converter_for(value)
+    return None if converter is None else converter(value)
+
+
+def read_foreign(X: Any, name: str) -> Contents | None:
+    """Return the contents of such an object, or of a list of single trials; else None."""
+    if not (isinstance(X, list | tuple) and X and as_foreign(X[0])):
+        foreign = as_foreign(X)
+        return None if foreign is None else foreign.read()
+    trials: list[Contents] = []
+    for number, item in enumerate(X, 1):
+        foreign = as_foreign(item)
+        trial = None if foreign is None or foreign.has_trials else foreign.read()
+        if trial is None or (trials and trial.values.shape != trials[0].values.shape):
+            raise InputError(
+                f"Item {number} of {name} is not a single trial like the first. Give trials of one "
+                "kind and shape."
+            )
+        trials.append(trial)
+        check_same_frame(trials[0].frame, trial.frame, f"item 1 of {name}", f"item {number}")
+    return Contents(np.concatenate([trial.values for trial in trials]), trials[0].frame)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -84,6 +113,8 @@ def read_trials(
     X: Any, groups: Any, name: str = "X", trial_shape: tuple[int, ...] | None = None
 ) -> Trials:
     """Read one dataset. An array that looks like a single trial of `trial_shape` is one."""
+    if contents := read_foreign(X, name):
+        X, groups = _foreign_trials(contents, name), _column(groups, contents, "groups")
     if not isinstance(X, Trials):
         array = as_numbers(X, name)
         if trial_shape is not None and _is_one_trial(array.shape, trial_shape):
@@ -116,6 +147,9 @@ def read_problem(X: Any, Y: Any, groups: Any, classes: Any) -> tuple[Any, Any]:
 def _read_dataset(
     X: Any, Y: Any, groups: Any, classes: Any, x_name: str, y_name: str
 ) -> tuple[Trials, Design | None]:
+    if contents := read_foreign(X, x_name):
+        X, groups = _foreign_trials(contents, x_name), _column(groups, contents, "groups")
+        Y = contents.labels if is_empty(Y) else _column(Y, contents, y_name)
     if Y is None or (is_empty(Y) and not is_empty(X)):
         return read_trials(X, groups, x_name), None
     design = Y if isinstance(Y, Design) else Design.of(Y, y_name)
@@ -136,6 +170,19 @@ def _read_dataset(
             f"{x_name} has {len(trials)} trials, but {y_name} has {len(design)}. {advice}"
         )
     return trials, design if classes is None else design.coded(classes)
+
+
+def _foreign_trials(contents: Contents, name: str) -> Trials:
+    return read_trials(contents.values, None, name).but(frame=contents.frame)
+
+
+def _column(value: Any, contents: Contents, name: str) -> Any:
+    """Return the column that a text names, and anything else as it is."""
+    if not isinstance(value, str) or not value:
+        return value
+    if value not in contents.columns:
+        raise unknown_name(f"column for {name}:", value, contents.columns)
+    return contents.columns[value]
 
 
 def _is_one_trial(shape: tuple[int, ...], trial_shape: tuple[int, ...]) -> bool:

@@ -40,6 +40,7 @@ class Trials:
     label a trial. Copies of one trial have the same `origin`. `in_fold` is true inside a
     validator, where a method should keep no more than it needs to test.
     `lengths` is None, or each trial's length before it was padded.
+    `frame` is None, or what a converter knew of the features: channel names or an affine.
     `groups_lost` marks trials that had groups until a subclass changed their number.
     """
 
@@ -49,6 +50,7 @@ class Trials:
         self.nfeatures = math.prod(self.shape)
         self.groups: Array | None = None
         self.lengths: Array | None = None
+        self.frame: dict[str, Any] | None = None
         self.origin = self._rows = self._places = np.arange(len(array))
         self.in_fold = self.groups_lost = False
         self._source = Source(array, name, private)
@@ -110,6 +112,7 @@ class Trials:
         other.groups, other.origin, other.in_fold = self.groups, self.origin, self.in_fold
         if other.shape == (self.nfeatures,):
             other.shape = self.shape
+        other.frame = self.frame if other.shape == self.shape else None
         return other
 
     def select(self, columns: Array) -> "Trials":

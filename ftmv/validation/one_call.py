@@ -7,7 +7,7 @@ import numpy as np
 
 from ftmv.base import checks
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import as_list, as_numbers, is_several
+from ftmv.base.inputs import as_foreign, as_list, as_numbers, is_several
 from ftmv.base.options import Configurable, named_values, option
 from ftmv.datasets import simulate_digits
 from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
@@ -72,7 +72,8 @@ def ft_mv_test(*pairs: Any, **options: Any) -> tuple[Any, Any, ft_mv_crossvalida
     validator.metric = settings.metric or validator.metric or _METRICS[settings.type]
     validator.sigtest = settings.sigtest or validator.sigtest
     X, Y = data.get("X"), data.get("Y")
-    if checks.is_empty(X) != checks.is_empty(Y):
+    brings_labels = as_foreign(as_list(X)[0]) is not None
+    if checks.is_empty(X) != checks.is_empty(Y) and not brings_labels:
         raise InputError(
             "ft_mv_test got only one of X and Y. Give both, or neither to use the simulation."
         )
