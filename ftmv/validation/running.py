@@ -1,6 +1,7 @@
 """Training and testing a method on each fold of a plan, keeping what it learns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -42,7 +43,8 @@ def run_folds(
     even = [evened(folds, X, Y, X.nfeatures) if pools else None for folds, X, Y in datasets]
 
     def finish(f: int, trained: ft_mv_method | None) -> FoldResult:
-        post, tested = _test(plan, f, trained)
+        with on_fold(f, lambda: f"testing {mva.name()}"):
+            post, tested = _test(plan, f, trained)
         if pools and trained is not None:
             rows = [
                 cut[f] if cut else each[f].train for cut, each in zip(even, plan.folds, strict=True)
@@ -99,10 +101,17 @@ def _has_enough(plan: Plan, f: int) -> bool:
 def _train(plan: Plan, method: ft_mv_method, rows: list[Array], f: int) -> ft_mv_method:
     X = [trials.take(each) for trials, each in zip(plan.X, rows, strict=True)]
     Y = [design.take(each) for design, each in zip(plan.Y, rows, strict=True)]
-    try:
+    with on_fold(f, lambda: f"training {method.name()}"):
         return method.train(X, Y) if plan.several else method.train(X[0], Y[0])
+
+
+@contextmanager
+def on_fold(f: int, doing: Callable[[], str]) -> Iterator[None]:
+    """Note on any error what was being done, and on which fold."""
+    try:
+        yield
     except Exception as error:
-        error.add_note(f"While training {method.name()} on fold {f + 1}.")
+        error.add_note(f"While {doing()} on fold {f + 1}.")
         raise
 
 
