@@ -7,7 +7,18 @@ _FAMILIES = {
     "validation": ["crossvalidator"],
     "preprocessors": ["standardizer", "pca", "whitener", "csp"],
     "selectors": ["selector", "filterer", "searchlight"],
-    "predictors": ["naive", "rls", "svm", "klr", "rkls", "rfda", "lda", "ridge"],
+    "predictors": [
+        "naive",
+        "rls",
+        "svm",
+        "klr",
+        "rkls",
+        "rfda",
+        "lda",
+        "ridge",
+        "blogreg",
+        "glmnet",
+    ],
     "meta": ["gridsearch", "one_against_one", "one_against_rest", "ensemble"],
 }
 _CLASS_METRICS = ["accuracy", "bac", "logprob", "auc", "contingency", "cfmatrix"]

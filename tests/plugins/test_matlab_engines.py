@@ -44,6 +44,8 @@ FOLDS = [np.flatnonzero(f == FOLD_OF) + 1 for f in range(3)]
 
 assert_close = partial(np.testing.assert_allclose, rtol=1e-9, atol=1e-12)
 
+pytestmark = pytest.mark.usefixtures("octave_is_installed")
+
 
 @pytest.fixture(scope="module", params=["octave", "standin", "matlab"], autouse=True)
 def engine(request):

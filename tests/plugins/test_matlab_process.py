@@ -38,6 +38,8 @@ def children():
     return psutil.Process().children(recursive=True)
 """
 
+pytestmark = pytest.mark.usefixtures("octave_is_installed")
+
 
 @pytest.fixture(scope="module", autouse=True)
 def engine():
