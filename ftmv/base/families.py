@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 from ftmv.base import checks
 from ftmv.base.analysis import as_analysis, as_method, as_methods
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import read_trials
+from ftmv.base.inputs import for_each, read_trials
 from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import option
 from ftmv.solvers.jit import Array
@@ -55,6 +55,11 @@ class Holder(ft_mv_method):
         """Assigning the held option drops its trained copies."""
         was_assigned = self._held not in self._learned and self._holds_trained
         return super()._is_trained() and not was_assigned
+
+    @property
+    def timewise(self) -> Any:
+        kinds = {member.timewise for member in self._members()}
+        return kinds.pop() if len(kinds) == 1 else None
 
     def _members(self) -> list[ft_mv_method]:
         """Return the methods as they were supplied."""
@@ -106,6 +111,12 @@ class ft_mv_meta(Holder):
     parallel: bool = option(default=False, check=checks.flag)
 
     supervised = True
+
+    def _respond(self, X: Any) -> Any:
+        """A meta method sees, and so hands on, only the last solution of a member's path."""
+        outputs = super()._respond(X)
+        for_each(outputs, lambda each: setattr(each, "whole_path", None))
+        return outputs
 
 
 def _one_or_each(value: Any, name: str) -> Any:

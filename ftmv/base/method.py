@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ftmv.base import admission, checks, hooks, nesting
 from ftmv.base.design import listed, squeezed
 from ftmv.base.errors import InputError
 from ftmv.base.inputs import aligned, for_each, is_several, read_trials
 from ftmv.base.options import Configurable, learned, option
 from ftmv.base.outputs import Outputs
-from ftmv.base.sequences import read_sequences
+from ftmv.base.sequences import is_one_sequence, read_sequences
 from ftmv.solvers.jit import Array
 
 Model = tuple[list[Any], list[Any]]
@@ -52,6 +54,7 @@ class ft_mv_method(Configurable):
     absent_classes: ClassVar[bool] = False
     shaped: ClassVar[bool] = False
     sequences: ClassVar[Any] = False
+    timewise: ClassVar[Any] = None
     threadsafe: ClassVar[Any] = False
     rowwise: ClassVar[Any] = False
     featurewise: ClassVar[Any] = False
@@ -137,13 +140,16 @@ class ft_mv_method(Configurable):
         state["_state"] = "trained"
         return trained
 
-    def test(self, U: Any, groups: Any = None) -> Any:
-        """Return the output for U, a row a trial: a column a class, values, or features."""
-        return self._answer(U, groups, lambda outputs: outputs.test)
+    def test(self, U: Any, groups: Any = None, *, whole_path: bool = True) -> Any:
+        """Return the output for U, a row a trial: a column a class, values, or features.
 
-    def decision(self, U: Any, groups: Any = None) -> Any:
+        A path of solutions gives the columns of each or, without `whole_path`, of the last.
+        """
+        return self._answer(U, groups, lambda outputs: outputs.shown(whole_path).test)
+
+    def decision(self, U: Any, groups: Any = None, *, whole_path: bool = True) -> Any:
         """Return continuous scores in the shape of `test`: larger means more likely."""
-        return self._answer(U, groups, lambda outputs: outputs.decision)
+        return self._answer(U, groups, lambda outputs: outputs.shown(whole_path).decision)
 
     def predict(self, U: Any, groups: Any = None) -> Any:
         """Return a classifier's labels, as they were given in Y; otherwise `test(U)`."""
@@ -240,12 +246,7 @@ class ft_mv_method(Configurable):
         if nesting.is_nested(U, self):
             return nesting.read_nested_trials(U, groups, shape)
         if self.sequences:
-            is_one = (
-                shape is not None
-                and getattr(U, "ndim", 0) == len(shape) == 2
-                and len(U) == shape[0]
-            )
-            U = read_sequences([U] if is_one else U, "U")
+            U = np.asanyarray(U)[None] if is_one_sequence(U, shape) else read_sequences(U, "U")
         datasets = [read_trials(u, g, "U", shape) for u, g in aligned(U=U, groups=groups)]
         return datasets if is_several(U) else datasets[0]
 

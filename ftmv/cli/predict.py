@@ -35,7 +35,8 @@ def run(options: Namespace) -> None:
         raise InputError("The model was trained on several datasets. Apply it in Python.")
     results = {"prediction": predictions}
     if model.kind == "classifier" and predictions.ndim == 1:
-        results |= {"classes": model.classes, "decision": model.decision(X, groups)}
+        decision = model.decision(X, groups, whole_path=False)
+        results |= {"classes": model.classes, "decision": decision}
     (print_json if options.json else _print_table)(results)
 
 

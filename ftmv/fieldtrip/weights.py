@@ -6,6 +6,7 @@ plugins too, and a result is given only if it reproduces the pipeline's own scor
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -134,7 +135,7 @@ def _own_weights(
     """Return which entry holds a linear method's weights, and those as features by scores."""
 
     def score(values: np.ndarray) -> np.ndarray:
-        decision = _applied(method.decision, values)
+        decision = _applied(partial(method.decision, whole_path=False), values)
         is_pair = method.kind == "classifier" and decision.shape[1] == 2
         return decision[:, 1:] if is_pair else decision
 

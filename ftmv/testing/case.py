@@ -87,7 +87,9 @@ class Case:
         self, trained: Any, part: str = "test", X: Any = None, rows: Any = slice(None)
     ) -> Array:
         """Return `test`, `decision` or `predict` for some rows of U, or of X."""
-        found = getattr(trained, part)((self.U if X is None else X)[rows], self.groups_of(rows))
+        U = self.U if X is None else X
+        last_only = {} if part == "predict" else {"whole_path": False}
+        found = getattr(trained, part)(U[rows], self.groups_of(rows), **last_only)
         # ft_mv_ndata answers with a list also for one dataset.
         return np.array(found[0] if isinstance(found, list) else found)
 
