@@ -130,9 +130,11 @@ class Trials:
         views.gather(*self._parts(), 0, out)
         return out
 
-    def transposed(self) -> Array:
-        """Return a new float64 array of features by trials."""
-        return views.transposed(*self._parts())
+    def transposed(self, spare: int = 0) -> Array:
+        """Return a new float64 array of features by trials, and `spare` more rows to fill."""
+        out = np.empty((self.nfeatures + spare, len(self)))
+        views.transpose(*self._parts(), out)
+        return out
 
     def tensor(self) -> Array:
         """Return a new float64 array of trials, each in its own shape."""

@@ -25,17 +25,16 @@ def gather(values: Array, rows: Array, shift: Array, gain: Array, start: int, ou
 
 
 @compiled
-def transposed(values: Array, rows: Array, shift: Array, gain: Array) -> Array:
-    """Return features by rows."""
+def transpose(values: Array, rows: Array, shift: Array, gain: Array, out: Array) -> None:
+    """Fill `out` with features by rows."""
     n, p = len(rows), values.shape[1]
-    out, block = np.empty((p, n)), np.empty((n, 24))
+    block = np.empty((n, 24))
     for start in range(0, p, block.shape[1]):
         gather(values, rows, shift, gain, start, block)
         for j in range(min(block.shape[1], p - start)):
             target = out[start + j]
             for i in range(n):
                 target[i] = block[i, j]
-    return out
 
 
 @compiled
