@@ -1,0 +1,78 @@
+"""The outputs of an elastic net along its path, and choosing λ from them by inner validation."""
+
+from typing import Any
+
+import numpy as np
+
+from ftmv.base.design import Design
+from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.threads import run_tasks
+from ftmv.predictors.glmnet_fitting import Fitting
+from ftmv.solvers.enet_data import Solutions
+from ftmv.solvers.jit import Array
+from ftmv.validation.folds import Fold
+from ftmv.validation.metrics import Metric
+from ftmv.validation.plan import make_plan
+from ftmv.validation.scoring import best_first
+from ftmv.validation.tested import Tested, evaluate, metric_for
+
+
+def path_outputs(solutions: Solutions, X: Trials, nclasses: int) -> Outputs:
+    """Return Outputs of solutions by trials by columns. A regression has no classes."""
+    features, slopes, intercepts = solutions
+    scores = X.select(features).array() @ slopes.reshape(intercepts.size, -1).T
+    scores = (scores.reshape(len(X), *intercepts.shape) + intercepts).swapaxes(0, 1)
+    if nclasses == 2:
+        return Outputs.of_log_odds(scores[..., 0])
+    return Outputs.of_log_scores(scores) if nclasses else Outputs(scores)
+
+
+def validate(method: Any, X: Trials, Y: Design, grid: Array) -> tuple[Array, int, set[str]]:
+    """Return the scores (folds by λ), the chosen λ's NumPy index, and what the fits noted."""
+    validator, is_classifier = method.validator, method.kind == "classifier"
+    default = "logprob" if is_classifier else "invresvar"
+    metric = metric_for(validator.metric or default, is_classifier)
+    if metric.sign == 0:
+        raise InputError(
+            f"The metric {metric.name!r} is a table, so it cannot choose lambda. Use 'logprob'."
+        )
+    plan = make_plan(validator.options(), method, X, Y)
+    (X,), (Y,), notes = plan.X, plan.Y, set[str]()
+
+    def score(fold: Fold) -> Array:
+        fitting = Fitting(method, X.take(fold.train), Y.take(fold.train))
+        solutions = fitting.for_all_classes(fitting.along(grid)[1])
+        notes.update(fitting.notes)
+        outputs = path_outputs(solutions, X.take(fold.test), fitting.nclasses)
+        truth = Y.codes[fold.test] if is_classifier else Y.values[fold.test]
+        return evaluate(metric, [Tested(truth[None], outputs)], fitting.nclasses).ravel()
+
+    # The first online folds have nothing to train on.
+    folds = [fold for fold in plan.folds[0] if len(fold.train) and len(fold.test)]
+    scores = run_tasks(score, folds, plan.workers(method), plan.heavy)
+    shortest = min(map(len, scores))
+    performance = np.array([each[:shortest] for each in scores])
+    return performance, _sparsest_of_the_best(performance, metric), notes
+
+
+def _sparsest_of_the_best(performance: Array, metric: Metric) -> int:
+    """Return the first λ whose mean is within sd / folds of the best mean."""
+    gains = metric.sign * performance
+    # A fold whose test class was not trained on is as bad at every λ, and would hide the rest.
+    gains = gains[(gains > -np.inf).any(axis=1) & ~(gains == np.inf).all(axis=1)]
+    if np.isposinf(metric.sign * performance).all():
+        return 0
+    with np.errstate(invalid="ignore"):
+        means = gains.sum(axis=0) / len(gains)
+    if np.isnan(means).all():
+        raise IllPosedError(
+            f"The metric {metric.name!r} is undefined in every inner fold. Give ft_mv_glmnet's "
+            "validator another metric, or fewer folds."
+        )
+    best = int(best_first(means, metric._replace(sign=1))[0])
+    if len(gains) == 1 or not np.isfinite(means[best]):
+        return best
+    slack = gains[:, best].std(ddof=1) / len(gains) + 1e-10 * abs(means[best])
+    return int(np.argmax(means >= means[best] - slack))

@@ -1,0 +1,160 @@
+"""Regression of many outputs through a few components: sparse, orthonormalized or plain PLS."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ftmv.base import checks
+from ftmv.base.analysis import as_method
+from ftmv.base.design import Design
+from ftmv.base.errors import InputError
+from ftmv.base.families import ft_mv_predictor
+from ftmv.base.method import ft_mv_method
+from ftmv.base.options import option
+from ftmv.base.outputs import Outputs
+from ftmv.base.trials import Trials
+from ftmv.engine.threads import interruptibly, stop_if_unwanted
+from ftmv.predictors.glmnet import ft_mv_glmnet
+from ftmv.solvers import pls
+from ftmv.solvers.jit import Array
+from ftmv.validation.crossvalidator import ft_mv_crossvalidator
+
+_MOST_ROUNDS = 100
+_REGULARIZER = ft_mv_glmnet(
+    family="gaussian",
+    alpha=0.9,
+    lambda_min=0.05,
+    nlambda=20,
+    validator=ft_mv_crossvalidator(nfolds=5, metric="correlation"),
+)
+
+
+class ft_mv_sopls(ft_mv_predictor):
+    """Predicts Y as X B Aᵀ + C, through `nhidden` components.
+
+    nhidden : their number. Lowering it after training gives the smaller model at once.
+    method : 'sopls' fits each component's weights with the regularizer, which makes them sparse;
+        'opls' is least squares of reduced rank; 'pls' is SIMPLS.
+    regularizer : a linear regressor. By default a gaussian ft_mv_glmnet with alpha 0.9, whose
+        lambda is chosen from 20 by the correlation in 5 inner folds.
+    score : accepted for MATLAB scripts, and not used.
+
+    Training sets `B` (features by components), `A` (outputs by components), `C` and, for
+    'sopls', `G`: each component's trained regularizer.
+
+    >>> X, Y = [[0, 1], [1, 0], [2, 2], [3, 1]], [[1, 0], [2, 2], [3, 4], [4, 6]]
+    >>> ft_mv_sopls(method="opls", nhidden=1).train(X, Y).test([[5, 0]]).round(9)
+    array([[ 6., 10.]])
+    """
+
+    nhidden: int = option(default=5, check=checks.whole(1))
+    method: str = option(default="sopls", check=checks.choice("method", ["sopls", "opls", "pls"]))
+    regularizer: Any = option(default=_REGULARIZER, check=checks.optional(as_method, _REGULARIZER))
+    score: Any = None
+
+    kind = "regressor"
+    multioutput = True
+    threadsafe = property(ft_mv_predictor._children_are_threadsafe)
+
+    @property
+    def B(self) -> Array:
+        """Features by components."""
+        return self._kept("B", "_B").T
+
+    @property
+    def A(self) -> Array:
+        """Outputs by components."""
+        return self._kept("A", "_A").T
+
+    @property
+    def C(self) -> Array:
+        """The offset of each output."""
+        return self._kept("C", "_offsets") @ self.A.T + self._level
+
+    @property
+    def G(self) -> list[ft_mv_method]:
+        """Each component's trained regularizer; empty unless the method is 'sopls'."""
+        return self._kept("G", "_G")
+
+    def _kept(self, shown: str, name: str) -> Any:
+        """Return what was learned for each of the first `nhidden` components."""
+        if not self._is_trained():
+            raise self._not_trained(f"has no {shown}")
+        if self.nhidden > len(self._B):
+            raise InputError(
+                f"nhidden is {self.nhidden}, but ft_mv_sopls was trained with {len(self._B)} "
+                "components. Train it again."
+            )
+        return getattr(self, name)[: self.nhidden]
+
+    def _fit(self, X: Trials, Y: Design) -> None:
+        if self.method == "sopls":
+            self._fit_sparse(X, Y.values.copy())
+            return
+        solve = pls.simpls if self.method == "pls" else pls.orthonormalized
+        targets = Trials(Y.values)
+        mean, self._level = X.mean(), targets.mean()
+        B, A = interruptibly(
+            lambda: solve(
+                X.scaled(mean).array(), targets.scaled(self._level).array(), self.nhidden
+            ),
+            heavy=len(X) * X.nfeatures > 1e6,
+        )
+        self._B, self._A, self._offsets, self._G = B.T, A.T, -mean @ B, []
+
+    def _fit_sparse(self, X: Trials, residual: Array) -> None:
+        if self.regularizer.kind != "regressor":
+            raise InputError(
+                f"ft_mv_sopls's regularizer must be a regressor, but {self.regularizer.name()} is "
+                "not. Use ft_mv_glmnet(family='gaussian') or ft_mv_ridge()."
+            )
+        components = []
+        for h in range(self.nhidden):
+            trained, direction, scores = self._component(X, residual, h)
+            residual -= np.outer(scores, direction)
+            components.append((*_coefficients(trained, X, scores), direction, trained))
+        *arrays, regularizers = zip(*components, strict=True)
+        self._B, self._offsets, self._A = map(np.array, arrays)
+        self._G, self._level = list(regularizers), np.zeros(residual.shape[1])
+
+    def _component(self, X: Trials, residual: Array, h: int) -> tuple[ft_mv_method, Array, Array]:
+        """Return the regularizer, the direction among the outputs and the scores, by turns."""
+        direction = pls.leading_direction(residual)
+        for _ in range(_MOST_ROUNDS):
+            stop_if_unwanted()
+            trained = self.regularizer.fresh().train(X, residual @ direction)
+            scores, before = trained._respond(X).test[:, 0], direction
+            pull = scores @ residual
+            direction = pull / np.linalg.norm(pull) if pull.any() else direction
+            if np.sum((direction - before) ** 2) < 1e-10 * len(direction):
+                break
+        else:
+            warnings.warn(
+                f"Component {h + 1} of ft_mv_sopls had not settled after {_MOST_ROUNDS} rounds, "
+                "and is kept as it was then. A regularizer with a fixed lambda settles more "
+                "surely; or lower nhidden.",
+                stacklevel=2,
+            )
+        return trained, direction, scores
+
+    def _outputs(self, X: Trials) -> Outputs:
+        return Outputs(X.times(self.B) @ self.A.T + self.C)
+
+    def _workspace(self, ntrials: int, nfeatures: int) -> float:
+        return 40.0 * ntrials * nfeatures
+
+
+def _coefficients(trained: ft_mv_method, X: Trials, scores: Array) -> tuple[Array, float]:
+    """Return a linear regressor's weights and intercept, given its output for X."""
+    for entry in trained.model()[0]:
+        if isinstance(entry, np.ndarray) and entry.size == X.nfeatures:
+            weights = entry.ravel("F")
+            linear = X.times(weights)
+            if np.ptp(scores - linear) <= 1e-8 * (abs(scores).max() + abs(linear).max()):
+                return weights, float(np.mean(scores - linear))
+    raise InputError(
+        f"ft_mv_sopls needs a regularizer whose model holds linear weights for X, but that of "
+        f"{trained.name()} does not. Use ft_mv_glmnet or ft_mv_ridge, and put any preprocessor "
+        "before ft_mv_sopls."
+    )
