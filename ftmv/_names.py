@@ -2,7 +2,7 @@
 
 from ftmv import datasets, testing
 from ftmv.base import checks
-from ftmv.base.analysis import ft_mv_analysis
+from ftmv.base.analysis import as_method, ft_mv_analysis
 from ftmv.base.design import Design
 from ftmv.base.errors import (
     FtmvError,
@@ -13,6 +13,9 @@ from ftmv.base.errors import (
     unknown_name,
 )
 from ftmv.base.families import ft_mv_meta, ft_mv_predictor, ft_mv_preprocessor
+from ftmv.base.foreign import Contents, Foreign
+from ftmv.base.inputs import as_numbers
+from ftmv.base.memory import require_memory
 from ftmv.base.method import ft_mv_method
 from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.noutput import ft_mv_noutput
@@ -20,9 +23,10 @@ from ftmv.base.options import learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
 from ftmv.engine.batch import Batch
-from ftmv.engine.threads import run_tasks, thread_count, threads
+from ftmv.engine.subsets import Subsets
+from ftmv.engine.threads import run_tasks, stop_if_unwanted, thread_count, threads
 from ftmv.fieldtrip import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
-from ftmv.io import Struct, load, save
+from ftmv.io import Cell, Struct, load, save
 from ftmv.io.models import register_value_type
 from ftmv.meta.ensemble import ft_mv_ensemble
 from ftmv.meta.gridsearch import ft_mv_gridsearch
@@ -63,7 +67,10 @@ from ftmv.validation.significance import ft_mv_binomial, ft_mv_mcnemar, ft_mv_si
 
 __all__ = [
     "Batch",
+    "Cell",
+    "Contents",
     "Design",
+    "Foreign",
     "FtmvError",
     "IllPosedError",
     "InputError",
@@ -74,8 +81,11 @@ __all__ = [
     "Outputs",
     "PluginError",
     "Struct",
+    "Subsets",
     "Trials",
     "TrustError",
+    "as_method",
+    "as_numbers",
     "checks",
     "compiled",
     "datasets",
@@ -124,9 +134,11 @@ __all__ = [
     "option",
     "register_value_type",
     "require",
+    "require_memory",
     "require_trust",
     "run_tasks",
     "save",
+    "stop_if_unwanted",
     "testing",
     "thread_count",
     "threads",

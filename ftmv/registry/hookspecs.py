@@ -79,6 +79,7 @@ def ftmv_converters() -> Mapping[str, Any]:
     """Return, for a top-level package, the function that reads its objects as data.
 
     As in {"mne": "mine.convert:as_data"}. `ftmv.registry.converter_for(obj)` imports and returns
-    that function for an object whose class, or a parent of it, comes from the package.
+    that function for an object whose class, or a parent of it, comes from the package. The
+    function returns an `ftmv.Foreign`, or None for an object that holds no data.
     """
     raise NotImplementedError

@@ -82,9 +82,9 @@ def _conflict(claims: list[Entry]) -> PluginError:
 
 
 def _unusable(entry: Entry, reason: str) -> PluginError:
+    advice = "Reinstall ftmv." if entry.package == "ftmv" else "Update or uninstall that plugin."
     return PluginError(
-        f"{entry.name}, from {entry.package} ({entry.target}), cannot be loaded: {reason}. "
-        "Update or uninstall that plugin."
+        f"{entry.name}, from {entry.package} ({entry.target}), cannot be loaded: {reason}. {advice}"
     )
 
 

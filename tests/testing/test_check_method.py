@@ -61,7 +61,8 @@ class FitsItsOption(NearestMean):
     toolbox: Any = Toolbox(fitted=False)
 
     def _train(self, X, Y):
-        self.toolbox.fitted = not self.toolbox.fitted
+        supplied = self.options()["toolbox"]
+        supplied.fitted = not supplied.fitted
         super()._train(X, Y)
 
 
