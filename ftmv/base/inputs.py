@@ -123,7 +123,8 @@ def read_trials(
             array = array.reshape(-1, 1)
         if array.size == 0:
             raise InputError(
-                f"{name} has no {'features' if len(array) else 'trials'}: its shape is {array.shape}."
+                f"{name} has no {'features' if len(array) else 'trials'}: its shape is "
+                f"{array.shape}."
             )
         X = Trials(array, name)
     if groups is None or is_empty(groups):
@@ -165,7 +166,10 @@ def _read_dataset(
         if len(design) in trials.shape:
             advice = "Trials go on the first axis: transpose X."
         elif x_name != "X":
-            advice = "A list of arrays is several datasets; np.stack makes one dataset of a list of trials."
+            advice = (
+                "A list of arrays is several datasets; np.stack makes one dataset of a list of "
+                "trials."
+            )
         raise InputError(
             f"{x_name} has {len(trials)} trials, but {y_name} has {len(design)}. {advice}"
         )
@@ -194,10 +198,12 @@ def _read_groups(groups: Any, ntrials: int, name: str) -> Array:
     given = Design.of(groups, "groups")
     if given.values.size != ntrials or ntrials not in given.values.shape:
         raise InputError(
-            f"{name} has {ntrials} trials, but groups has {given.values.size} entries. Give one a trial."
+            f"{name} has {ntrials} trials, but groups has {given.values.size} entries. Give one a "
+            "trial."
         )
     if np.isnan(given.values).any():
         raise InputError(
-            f"groups is missing at trial {np.isnan(given.values).argmax() + 1}. Give each trial a group."
+            f"groups is missing at trial {np.isnan(given.values).argmax() + 1}. Give each trial a "
+            "group."
         )
     return given.given.ravel()

@@ -82,6 +82,14 @@ def shared_channels(
     return [label for label in labels[0] if label in in_all]
 
 
+def channel_types(data: Mapping[str, Any], labels: list[str]) -> list[str]:
+    """Return each channel's `chantype`: as recorded, else as its name suggests, else 'unknown'."""
+    types = _chantypes(data)
+    for group in ("EOG", "ECG", "EMG", "MEGMAG", "MEGPLANAR", "MEGGRAD", "MEGREF", "EEG"):
+        types = dict.fromkeys(_by_text([group], data, labels)[0], group.lower()) | types
+    return [types.get(label, "unknown") for label in labels]
+
+
 def _by_position(channel: Any, labels: list[str]) -> list[str]:
     positions = np.ravel(np.asarray(channel, dtype=object).tolist())
     if positions.dtype.kind not in "biuf":

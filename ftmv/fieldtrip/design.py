@@ -16,9 +16,10 @@ from ftmv.io.values import Cell, CharMatrix, is_empty, object_array, size_text
 def read_design(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray:
     """Return the labels: 1-D, or observations x variables for a design of several rows.
 
-    Without cfg.design, each input is one class, numbered from 1.
+    Without cfg.design, each input is one class, numbered from 1. A single input that names each
+    trial's event, as one from MNE does, is labelled by those.
     """
-    design = option(cfg, "design")
+    design = option(cfg, "design", inputs[0].data.get("eventname") if len(inputs) == 1 else None)
     if not any(one.has_trials for one in inputs) and (design is None or len(inputs) < 3):
         subject = "The data is an average" if len(inputs) == 1 else "Each input is an average"
         raise InputError(f"{subject}, without trials to decode. {KEEPTRIALS}")

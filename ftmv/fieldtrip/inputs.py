@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.errors import InputError, unknown_name
+from ftmv.base.inputs import as_foreign
 from ftmv.fieldtrip.axes import Span
 from ftmv.fieldtrip.channels import labels_of
 from ftmv.fieldtrip.options import listing, texts
@@ -191,6 +192,8 @@ def _flatten(data: Any, depth: int) -> Iterator[Any]:
     if isinstance(data, list | tuple):
         for item in data:
             yield from _flatten(item, depth + 1)
+    elif (foreign := as_foreign(data)) and foreign.structure:
+        yield foreign.structure()
     else:
         yield data
 

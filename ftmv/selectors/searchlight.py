@@ -10,12 +10,14 @@ from ftmv.base import checks
 from ftmv.base.analysis import steps_of
 from ftmv.base.design import Design
 from ftmv.base.errors import IllPosedError, InputError
-from ftmv.base.inputs import as_numbers
+from ftmv.base.foreign import check_same_frame
+from ftmv.base.inputs import as_numbers, read_foreign
 from ftmv.base.method import Model
 from ftmv.base.options import learned, option
 from ftmv.base.trials import Trials
 from ftmv.engine.subsets import Subsets
 from ftmv.predictors.svm import ft_mv_svm
+from ftmv.registry import require
 from ftmv.selectors.selector import ft_mv_selector
 from ftmv.selectors.spheres import balls, by_tiles, find_centres, find_space, hops
 from ftmv.solvers.jit import Array
@@ -45,6 +47,13 @@ def _as_mask(value: Any, name: str) -> Array:
     return mask
 
 
+def _as_affine(value: Any, name: str) -> Array:
+    affine = as_numbers(value, name).astype(float)
+    if affine.shape != (4, 4) or not np.isfinite(affine).all():
+        raise checks.must_be(name, "a 4 x 4 matrix from voxels to millimetres", value)
+    return affine
+
+
 def _as_neighbours(value: Any, name: str) -> Any:
     import scipy.sparse
 
@@ -59,7 +68,8 @@ class ft_mv_searchlight(ft_mv_selector):
 
     indims : the volume's shape, if X is flat and there is no mask.
     radius, step : in voxels; if empty, a quarter of the shortest side.
-    mask : nonzero inside the volume's region of interest.
+    mask : nonzero inside the volume's region of interest; an array or a NIfTI image.
+    affine : from voxels to millimetres, for `image`. An image given as mask or as X sets it.
     exclude : if true, spheres are cut to the mask, and a flat X has a column for each of its
         voxels, in column-major order. If false, X is the whole volume and the mask holds centres.
     neighbours : in place of a volume, a matrix whose row i marks feature i's neighbours; the
@@ -89,6 +99,7 @@ class ft_mv_searchlight(ft_mv_selector):
     )
     step: int | None = option(default=1, check=checks.optional(checks.whole(1)))
     mask: Any = option(default=None, check=checks.optional(_as_mask))
+    affine: Any = option(default=None, check=checks.optional(_as_affine))
     exclude: bool = option(default=True, check=checks.flag)
     neighbours: Any = option(default=None, check=checks.optional(_as_neighbours))
     nspheres: Any = option(default=None, check=checks.optional(_whole_numbers(0)))
@@ -119,6 +130,35 @@ class ft_mv_searchlight(ft_mv_selector):
         """Return the volume with each sphere's value at its centre, and NaN elsewhere."""
         return self._volume(self.centers.astype(int) - 1, self.value, np.nan)
 
+    def image(self, name: str = "value") -> Any:
+        """Return a map as a NIfTI image, with the affine of X or the mask.
+
+        name : 'value' or 'pvalue', at each centre and NaN elsewhere; 'mean', as in `model`; or
+            'support', which is 1 at the kept voxels.
+        """
+        name = checks.choice("map", ["value", "pvalue", "mean", "support"])(name, "name")
+        centres = self.centers.astype(int) - 1
+        if self.affine is None:
+            raise InputError(
+                "This searchlight has no affine. Give X or the mask as a NIfTI image, or set "
+                "affine."
+            )
+        if name == "mean":
+            volume = self.model()[0][0]
+        elif name == "support":
+            volume = self._volume(self._cells, self.support, 0.0)
+        else:
+            volume = self._volume(centres, getattr(self, name), np.nan)
+        nibabel = require("nibabel", extra="mne", user="A map as an image")
+        return nibabel.Nifti1Image(np.atleast_3d(volume), self.affine.copy())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "mask" and (image := read_foreign(value, name)):
+            if len(image.values) != 1 or "affine" not in image.frame:
+                raise checks.must_be(f"{self.name()}'s mask", "an array or one volume", value)
+            value, self.affine = image.values[0], image.frame["affine"]
+        super().__setattr__(name, value)
+
     def model(self) -> Model:
         """Return [the volume with each voxel's mean over the spheres that hold it, else 0]."""
         found = self._spheres()
@@ -136,6 +176,14 @@ class ft_mv_searchlight(ft_mv_selector):
         ]
 
     def _fit(self, X: Trials, Y: Design) -> None:
+        if X.frame and "affine" in X.frame:
+            check_same_frame(
+                X.frame,
+                {"affine": self.affine} if self.affine is not None else None,
+                "X",
+                "the mask",
+            )
+            self.affine = X.frame["affine"]
         space = find_space(X.shape, self.indims, self.mask, self.exclude, self.neighbours)
         quarter = max(1, min(space.shape) // 4)
         self.radius, self.step = (
@@ -151,7 +199,8 @@ class ft_mv_searchlight(ft_mv_selector):
         self._cells, self._bounds, self._columns = space.cells, found.bounds, found.columns
         if self.verbose:
             print(
-                f"{len(found)} spheres of radius {self.radius:g}, on average {found.sizes.mean():.1f} voxels"
+                f"{len(found)} spheres of radius {self.radius:g}, on average "
+                f"{found.sizes.mean():.1f} voxels"
             )
         dead = X.moments().squares[0] == 0
         found = found.without(dead) if dead.any() else found
@@ -205,7 +254,8 @@ class ft_mv_searchlight(ft_mv_selector):
             )
         if not self.nspheres.all():
             raise InputError(
-                "nspheres lists 0 among other counts. Give 0 alone for the map, or counts from 1 on."
+                "nspheres lists 0 among other counts. Give 0 alone for the map, or counts from 1 "
+                "on."
             )
         return self.nspheres
 

@@ -15,7 +15,7 @@ _TILE = 16
 
 
 class Space(NamedTuple):
-    """A volume: its shape, each column's cell, the cells that may be centres, and those in spheres."""
+    """A volume: its shape, each column's cell, and which cells may centre or join a sphere."""
 
     shape: tuple[int, ...]
     cells: Array
@@ -31,22 +31,26 @@ def find_space(
     if neighbours is not None:
         if mask is not None:
             raise InputError(
-                "ft_mv_searchlight takes neighbours or a mask, not both. Cut neighbours to the mask."
+                "ft_mv_searchlight takes neighbours or a mask, not both. Cut neighbours to the "
+                "mask."
             )
         if neighbours.shape != (p, p):
             raise InputError(
-                f"neighbours is {_size(neighbours.shape)}, but X has {p} features. It must be {p} x {p}."
+                f"neighbours is {_size(neighbours.shape)}, but X has {p} features. It must be {p} "
+                f"x {p}."
             )
     elif mask is None and indims is None and len(trial_shape) == 1:
         raise InputError(
-            f"X has {p} features in no shape. Give indims, a mask or neighbours; indims=[{p}] is a line."
+            f"X has {p} features in no shape. Give indims, a mask or neighbours; indims=[{p}] is a "
+            "line."
         )
     shape = mask.shape if mask is not None else trial_shape if indims is None else tuple(indims)
     source = "indims" if mask is None else "the mask"
     is_volume = len(_long_axes(trial_shape)) > 1 and p == math.prod(shape)
     if is_volume and len(_long_axes(shape)) > 1 and _long_axes(shape) != _long_axes(trial_shape):
         raise InputError(
-            f"A trial of X is {_size(trial_shape)}, but {source} is {_size(shape)}. Make them agree."
+            f"A trial of X is {_size(trial_shape)}, but {source} is {_size(shape)}. Make them "
+            "agree."
         )
     if mask is not None and exclude and not is_volume:
         inside = mask.ravel("F")
@@ -56,13 +60,16 @@ def find_space(
                 if p == mask.size
                 else "Give a column a voxel."
             )
+            if len(_long_axes(trial_shape)) > 1:
+                advice = f"A trial of X is {_size(trial_shape)}, but the mask is {_size(shape)}."
             raise InputError(
                 f"The mask has {inside.sum()} voxels, but X has {p} features. {advice}"
             )
         return Space(shape, np.flatnonzero(inside), inside, inside)
     if p != math.prod(shape):
         raise InputError(
-            f"X has {p} features, but {source} is {_size(shape)}, which is {math.prod(shape)} voxels. Make them agree."
+            f"X has {p} features, but {source} is {_size(shape)}, which is {math.prod(shape)} "
+            "voxels. Make them agree."
         )
     everywhere = np.ones(p, bool)
     inside = everywhere if mask is None else mask.ravel("F")
@@ -76,7 +83,8 @@ def find_centres(space: Space, step: int) -> Array:
     centres = np.flatnonzero(grid.ravel("F") & space.may_centre)
     if not centres.size:
         raise InputError(
-            f"With step {step}, no centre falls among the mask's {space.may_centre.sum()} voxels. Use a smaller step."
+            f"With step {step}, no centre falls among the mask's {space.may_centre.sum()} voxels. "
+            "Use a smaller step."
         )
     return centres
 

@@ -1,0 +1,52 @@
+"""nibabel's images as trials, and maps as images."""
+
+import math
+from functools import partial
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.spatialimages import SpatialImage
+
+import ftmv
+from ftmv.base.foreign import Contents, Foreign
+from ftmv.base.inputs import as_numbers
+from ftmv.base.memory import require_memory
+
+
+def as_foreign(image: Any) -> Foreign | None:
+    """Return an image as data: a trial a volume. nibabel's other objects are left to NumPy."""
+    if not isinstance(image, SpatialImage):
+        return None
+    return Foreign(len(image.shape) > 3 and image.shape[3] > 1, partial(_read, image))
+
+
+def as_image(values: Any, like: Any) -> nibabel.Nifti1Image:
+    """Return values for all voxels, or for those in a mask, as an image."""
+    if not isinstance(like, SpatialImage):
+        raise ftmv.InputError(
+            f"like is a {type(like).__name__}. Give the data or mask as an image."
+        )
+    values, shape = as_numbers(values, "values"), like.shape[:3]
+    inside = np.ones(shape, bool)
+    if values.size != inside.size and len(like.shape) == 3:
+        inside = np.nan_to_num(np.asanyarray(like.dataobj)) != 0
+    if values.size != inside.sum() or (values.ndim == 3 and values.shape != shape):
+        raise ftmv.InputError(
+            f"The map has the shape {values.shape}, but the image has the shape {shape} and "
+            f"{inside.sum()} voxels to fill. Give a value for each."
+        )
+    volume = np.zeros(inside.size)
+    volume[inside.ravel("F")] = values.ravel("F")
+    return nibabel.Nifti1Image(volume.reshape(shape, order="F"), like.affine)
+
+
+def _read(image: Any) -> Contents:
+    if len(image.shape) not in (3, 4):
+        raise ftmv.InputError(
+            f"An image of the shape {image.shape} is no series of volumes. Give a 3-D or 4-D one."
+        )
+    require_memory(8 * math.prod(image.shape), "The image's values", "Crop or resample it.")
+    values = np.asarray(image.dataobj)
+    trials = values[None] if values.ndim == 3 else np.moveaxis(values, 3, 0)
+    return Contents(trials, {} if image.affine is None else {"affine": np.array(image.affine)})

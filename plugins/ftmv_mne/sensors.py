@@ -1,0 +1,172 @@
+"""Channel types, units and positions, between MNE's `info` and FieldTrip's sensor fields."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import mne
+import numpy as np
+from mne.io.constants import FIFF
+from mne.transforms import Transform, apply_trans
+
+import ftmv
+from ftmv.fieldtrip.channels import channel_types
+from ftmv.fieldtrip.options import texts
+from ftmv.io.values import Cell
+
+# Where the two toolboxes name a type differently. MNE counts axial gradiometers as 'mag'.
+_TO_FIELDTRIP = {"mag": "megmag", "grad": "megplanar", "ref_meg": "megref", "stim": "trigger"}
+_TO_MNE = {theirs: ours for ours, theirs in _TO_FIELDTRIP.items()} | {
+    "meggrad": "mag",
+    "megaxial": "mag",
+    "refmag": "ref_meg",
+    "refgrad": "ref_meg",
+    "analog trigger": "stim",
+    "digital trigger": "stim",
+    "other trigger": "stim",
+}
+_TRIGGER_LABEL = re.compile(r"STI ?\d+|UPPT\d+|STIM|Status|TRIGGER", re.IGNORECASE)
+_AXIAL_COILS = (
+    FIFF.FIFFV_COIL_CTF_GRAD,
+    FIFF.FIFFV_COIL_KIT_GRAD,
+    FIFF.FIFFV_COIL_MAGNES_GRAD,
+    FIFF.FIFFV_COIL_AXIAL_GRAD_5CM,
+)
+_UNITS = {
+    FIFF.FIFF_UNIT_V: "V",
+    FIFF.FIFF_UNIT_T: "T",
+    FIFF.FIFF_UNIT_T_M: "T/m",
+    FIFF.FIFF_UNIT_V_M2: "V/m^2",
+    FIFF.FIFF_UNIT_MOL: "M",
+}
+_PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+_METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001}
+# In these systems x points to the nose and y to the left; in MNE's, to the right and the nose.
+_NOSE_FIRST = ("ctf", "4d", "bti", "eeglab", "yokogawa", "als")
+_FROM_NOSE_FIRST = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 1]])
+
+
+def column(items: Any) -> Cell:
+    """Return text as FieldTrip's N x 1 cell."""
+    return Cell([str(item) for item in items], (len(items), 1))
+
+
+def sensor_fields(info: mne.Info) -> dict[str, Any]:
+    """Return `hdr`, and `elec` and `grad` for the channels that have a position."""
+    kinds = np.array(info.get_channel_types())
+    types = [
+        "meggrad" if channel["coil_type"] in _AXIAL_COILS else _TO_FIELDTRIP.get(kind, kind)
+        for channel, kind in zip(info["chs"], kinds.tolist(), strict=True)
+    ]
+    units = [_UNITS.get(channel["unit"], "unknown") for channel in info["chs"]]
+    locations = np.array([channel["loc"] for channel in info["chs"]])
+    is_placed = np.isfinite(locations[:, :3]).all(axis=1) & locations[:, :3].any(axis=1)
+    is_meg = np.isin(kinds, ["mag", "grad", "ref_meg"])
+
+    def described(rows: np.ndarray, **more: Any) -> ftmv.Struct:
+        named = {"label": info.ch_names, "chantype": types, "chanunit": units}
+        return ftmv.Struct(
+            {name: column(np.array(each)[rows]) for name, each in named.items()}, **more
+        )
+
+    fields = {
+        "hdr": described(np.ones(len(kinds), bool), Fs=info["sfreq"], nChans=float(len(kinds)))
+    }
+    frame = {"unit": "m", "coordsys": "neuromag"}
+    if (rows := is_placed & np.isin(kinds, ["eeg", "csd", "ecog", "seeg", "dbs"])).any():
+        places = locations[rows, :3]
+        fields["elec"] = described(rows, chanpos=places, elecpos=places.copy(), **frame)
+    if (rows := is_placed & is_meg).any():
+        to_head = info["dev_head_t"] or Transform("meg", "head")
+        fields["grad"] = described(
+            rows,
+            chanpos=apply_trans(to_head, locations[rows, :3]),
+            chanori=apply_trans(to_head, locations[rows, 9:], move=False),
+            **frame,
+        )
+    return fields
+
+
+def make_info(
+    data: Mapping[str, Any], labels: list[str], rate: float, ch_type: str, unit: str | None
+) -> tuple[mne.Info, np.ndarray]:
+    """Return the `info` of a structure's channels, and the factors that bring them to SI units."""
+    known = mne.io.get_channel_type_constants()
+    if ch_type not in known:
+        raise ftmv.unknown_name("ch_type", ch_type, known)
+    if unit is not None and _factor(unit) is None:
+        raise ftmv.InputError(f"unit is {unit!r}. Give one such as 'uV', 'fT' or 'fT/cm'.")
+    theirs, electrodes = channel_types(data, labels), _positions(data, "elec")
+    kinds = []
+    for label, kind in zip(labels, theirs, strict=True):
+        if kind == "unknown":
+            guess = "eeg" if label in electrodes else ch_type
+            kind = "stim" if _TRIGGER_LABEL.fullmatch(label) else guess
+        kind = _TO_MNE.get(kind, kind)
+        kinds.append(kind if kind in known else "misc")
+    info = mne.create_info(labels, rate, kinds, verbose=False)
+    coils = _positions(data, "grad")
+    if coils:
+        info["dev_head_t"] = Transform("meg", "head")
+    for channel, kind in zip(info["chs"], theirs, strict=True):
+        if kind in ("meggrad", "megaxial"):
+            channel["coil_type"] = FIFF.FIFFV_COIL_CTF_GRAD
+        if (place := (electrodes | coils).get(channel["ch_name"])) is not None:
+            channel["loc"][:] = place
+    units = _recorded_units(data)
+    factors = [
+        _factor(units.get(label, unit if kind != "stim" else None)) or 1.0
+        for label, kind in zip(labels, kinds, strict=True)
+    ]
+    return info, np.array(factors)
+
+
+def _factor(unit: str | None) -> float | None:
+    """Return what brings a unit such as 'fT/cm' to SI, or None if it is no unit of ours."""
+    match = re.fullmatch(r"(.?)[VT](?:/([dcm]?m))?", unit or "")
+    if match is None or match[1] not in _PREFIXES:
+        return None
+    return _PREFIXES[match[1]] / _METRES[match[2] or "m"]
+
+
+def _recorded_units(data: Mapping[str, Any]) -> dict[str, str]:
+    """The header describes the data, and so overrules what the sensors would measure."""
+    units: dict[str, str] = {}
+    # An `elec` says 'V' whatever the data are in, as that is the unit of its lead fields.
+    for source in (data.get("grad"), data.get("hdr")):
+        if isinstance(source, Mapping):
+            labels, own = texts(source.get("label")), texts(source.get("chanunit"))
+            if labels and own and len(labels) == len(own):
+                units |= {a: b for a, b in zip(labels, own, strict=True) if b != "unknown"}
+    return units
+
+
+def _positions(data: Mapping[str, Any], field: str) -> dict[str, np.ndarray]:
+    """Return MNE's `loc` for each channel of `elec` or `grad`: metres, then a coil's three axes."""
+    sensors = data.get(field)
+    if not isinstance(sensors, Mapping):
+        return {}
+    labels = texts(sensors.get("label")) or []
+    places = next((sensors[name] for name in ("chanpos", "elecpos", "pnt") if name in sensors), [])
+    if np.size(places) != 3 * len(labels) or not labels:
+        return {}
+    places = np.reshape(places, (-1, 3)).astype(float)
+    system = str(sensors.get("coordsys", sensors.get("type", ""))).lower()
+    turn = _FROM_NOSE_FIRST if system.startswith(_NOSE_FIRST) else np.eye(3)
+    locations = np.zeros((len(labels), 12))
+    locations[:, :3] = places @ turn * _metres(sensors.get("unit"), places)
+    if field == "grad" and np.size(sensors.get("chanori", [])) == places.size:
+        normals = np.reshape(sensors["chanori"], (-1, 3)) @ turn
+        # FieldTrip keeps only the normal, so any two axes at right angles to it will do.
+        first = np.cross(np.eye(3)[np.abs(np.nan_to_num(normals)).argmin(axis=1)], normals)
+        first /= np.maximum(np.linalg.norm(first, axis=1, keepdims=True), np.finfo(float).tiny)
+        locations[:, 3:] = np.hstack([first, np.cross(normals, first), normals])
+    return dict(zip(labels, locations, strict=True))
+
+
+def _metres(unit: Any, places: np.ndarray) -> float:
+    if isinstance(unit, str) and unit in _METRES:
+        return _METRES[unit]
+    # Without a unit, the one that puts the sensors about 10 cm from the origin.
+    radius = np.linalg.norm(np.nan_to_num(places), axis=1).max() or 0.1
+    return min(_METRES.values(), key=lambda metres: abs(np.log(radius * metres / 0.1)))

@@ -1,0 +1,119 @@
+"""Calling an estimator, and putting its answers in ftmv's columns."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+
+import ftmv
+from ftmv.base.design import places_among
+from ftmv_sklearn.traits import predicts_best_score
+
+# Votes between pairs of classes carry a tie-breaker of up to a third either way.
+_CLEAR_LEAD_IN_VOTES = 2 / 3
+
+
+@contextmanager
+def calling(user: str, doing: str, is_finite: bool = False) -> Iterator[None]:
+    """Report the toolbox's errors as ours, and spare it checks of data known to be finite."""
+    try:
+        with config_context(assume_finite=is_finite or None, transform_output="default"):
+            yield
+    except (ftmv.FtmvError, MemoryError):
+        raise
+    except Exception as error:
+        advice = " Set flatten=True to give it flat trials." if "dim 3" in str(error) else ""
+        singular = isinstance(error, np.linalg.LinAlgError)
+        raise (ftmv.IllPosedError if singular else ftmv.InputError)(
+            f"{user} failed in {doing}. {type(error).__name__}: {error}{advice}"
+        ) from error
+
+
+def labels_for(classes: np.ndarray, wants_codes: bool) -> np.ndarray:
+    """Return what the estimator calls each class.
+
+    That is the user's own label if it can be, as parameters such as `class_weight` name those.
+    """
+    looks_continuous = classes.dtype.kind == "f" and (classes % 1).any()
+    return np.arange(len(classes)) if wants_codes or looks_continuous else classes
+
+
+class Answers:
+    """A fitted estimator's answers for some trials, each asked for at most once.
+
+    `labels` has the estimator's name for the class of each column, and is None for a regressor.
+    The parts are those of `ftmv.Outputs`.
+    """
+
+    def __init__(self, fitted: Any, X: np.ndarray, labels: np.ndarray | None) -> None:
+        # The earlier steps run once, and not for each kind of answer.
+        while type(fitted) is Pipeline:
+            *earlier, (_, fitted) = fitted.steps
+            for _, step in earlier:
+                X = step.transform(X) if hasattr(step, "transform") else X
+        self._last, self._X = fitted, X
+        self._nclasses = 0 if labels is None else len(labels)
+        self._columns = None if labels is None else places_among(labels, np.array(fitted.classes_))
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        if self._columns is None:
+            return np.asarray(self._last.predict(self._X), float).reshape(len(self._X), -1)
+        if self._probabilities is None:
+            return np.eye(self._nclasses)[self.winner]
+        return self._widened(self._probabilities, 0.0)
+
+    @cached_property
+    def decision(self) -> np.ndarray:
+        if self._columns is None or self._margins is None:
+            return self.test
+        return self._widened(self._margins, -np.inf)
+
+    @cached_property
+    def winner(self) -> np.ndarray:
+        assert self._columns is not None
+        if not predicts_best_score(self._last):
+            return self._predicted(self._X)
+        scores = self._probabilities if self._margins is None else self._margins
+        if scores is None or scores.shape[1] < 2:
+            return self._predicted(self._X)
+        are_votes = scores.shape[1] > 2 and hasattr(self._last, "decision_function_shape")
+        ranked = np.sort(scores, axis=1)
+        clear = ranked[:, -1] > ranked[:, -2] + (_CLEAR_LEAD_IN_VOTES if are_votes else 0)
+        winner = self._columns[scores.argmax(axis=1)]
+        if not clear.all():
+            winner[~clear] = self._predicted(self._X[~clear])
+        return winner
+
+    @cached_property
+    def _probabilities(self) -> np.ndarray | None:
+        return self._last.predict_proba(self._X) if hasattr(self._last, "predict_proba") else None
+
+    @cached_property
+    def _margins(self) -> np.ndarray | None:
+        assert self._columns is not None
+        if not hasattr(self._last, "decision_function"):
+            return None
+        if getattr(self._last, "decision_function_shape", "") == "ovo" and len(self._columns) > 2:
+            raise ftmv.InputError(
+                f"{type(self._last).__name__} scores each pair of classes, but ftmv needs a score "
+                "a class. Set decision_function_shape='ovr'; the predictions stay the same."
+            )
+        scores = self._last.decision_function(self._X)
+        if scores.ndim == 1 and len(self._columns) == 2:
+            return np.column_stack([-scores, scores])
+        return scores.reshape(len(scores), -1)
+
+    def _predicted(self, X: Any) -> np.ndarray:
+        assert self._columns is not None
+        matches = np.reshape(self._last.predict(X), (-1, 1)) == self._last.classes_
+        return np.where(matches.any(axis=1), self._columns[matches.argmax(axis=1)], -1)
+
+    def _widened(self, scores: np.ndarray, filler: float) -> np.ndarray:
+        wide = np.full((len(scores), self._nclasses), filler)
+        wide[:, self._columns] = scores
+        return wide

@@ -1,0 +1,261 @@
+"""Any scikit-learn estimator as a method. scikit-learn is imported when one is given."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+import ftmv
+from ftmv.base import checks
+from ftmv.base.admission import labelled_only
+from ftmv.base.design import as_indices, squeezed
+from ftmv.base.inputs import as_numbers
+from ftmv.base.method import Model
+from ftmv_sklearn.hooks import SKLEARN
+
+if TYPE_CHECKING:
+    from ftmv_sklearn.traits import Traits
+
+
+def _as_estimator(value: Any, name: str) -> Any:
+    ftmv.require(SKLEARN, user="ft_mv_sklearn")
+    from ftmv_sklearn.parameters import checked_estimator
+
+    return checked_estimator(value, name)
+
+
+def _trait(name: str) -> Any:
+    return property(lambda self: self.estimator is not None and getattr(self._traits, name))
+
+
+class ft_mv_sklearn(ftmv.ft_mv_method):
+    """A scikit-learn classifier, regressor, transformer or pipeline.
+
+    estimator : the estimator, or the name of one of scikit-learn's classes. Its parameters are
+        options too, as `C` or `svc__C`.
+    flatten : whether trials are flattened, or keep their shape. If empty, they keep it for an
+        estimator that is known to take trials x channels x time.
+    transform : use the `transform` of a classifier or regressor, as a step before another.
+    incremental : whether a second `train` continues with `partial_fit`, if there is one.
+    init : the seed of each `random_state` that is None; if empty, they differ each time.
+
+    Training sets `fitted`, the fitted estimator. A classifier's `test` is its `predict_proba`,
+    or else 1 for the predicted class, and its `decision` is its `decision_function`, or else
+    `test`.
+
+    >>> clf = ft_mv_sklearn("SVC", kernel="linear").train([[0], [1], [4], [5]], list("aabb"))
+    >>> clf.predict([[3]]).tolist(), clf.fitted.support_.tolist()
+    (['b'], [1, 2])
+    """
+
+    estimator: Any = ftmv.option(default=None, check=checks.optional(_as_estimator))
+    flatten: bool | None = ftmv.option(default=None, check=checks.optional(checks.flag))
+    transform: bool = ftmv.option(default=False, check=checks.flag)
+    incremental: bool = ftmv.option(default=True, check=checks.flag)
+    init: int | None = ftmv.option(default=1, check=checks.seed)
+    fitted: Any = ftmv.learned()
+
+    _positional: ClassVar[str | None] = "estimator"
+    _spreads_subsets = True
+    missing, threadsafe = _trait("takes_nan"), _trait("threadsafe")
+
+    if TYPE_CHECKING:
+
+        def __init__(self, estimator: Any = None, *pairs: Any, **options: Any) -> None: ...
+
+    @property
+    def kind(self) -> str | None:
+        return None if self.estimator is None or self.transform else self._traits.kind
+
+    @property
+    def supervised(self) -> bool:  # type: ignore[override]
+        return self.estimator is not None and bool(self._traits.kind or self._traits.needs_labels)
+
+    @property
+    def multioutput(self) -> bool:  # type: ignore[override]
+        return self.kind is None or (self.kind == "regressor" and self._traits.multioutput)
+
+    @property
+    def online(self) -> bool:
+        return self.estimator is not None and self.incremental and self._traits.online
+
+    def name(self) -> str:
+        """Return the name of the class, with that of the estimator's."""
+        inner = "" if self.estimator is None else f"({type(self.estimator).__name__})"
+        return super().name() + inner
+
+    def model(self) -> Model:
+        """Return the estimator's weights, importances or selection, if it has any."""
+        if self.fitted is None:
+            return [], []
+        from ftmv_sklearn.weights import model_of
+
+        labels = self._labels if self.kind == "classifier" else None
+        return model_of(self.fitted, labels)
+
+    def invert(self, Z: Any) -> np.ndarray:
+        """Return the estimator's `inverse_transform` of Z."""
+        from ftmv_sklearn.calls import calling
+
+        fitted = self.fitted
+        with calling(self.name(), "inverse_transform"):
+            return np.asarray(fitted.inverse_transform(np.array(Z, float, ndmin=2)))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._state != "training" and (paths := self._paths_to(name)):
+            from ftmv_sklearn.parameters import with_parameter
+
+            if len(paths) > 1:
+                raise ftmv.InputError(
+                    f"{name!r} may mean {' or '.join(paths)}. Write one of these."
+                )
+            name, value = "estimator", with_parameter(self.estimator, paths[0], value)
+        super().__setattr__(name, value)
+        if name == "estimator":
+            vars(self).pop("_traits", None)
+
+    def __getattr__(self, name: str) -> Any:
+        if len(paths := self._paths_to(name)) == 1:
+            return self.estimator.get_params()[paths[0]]
+        return super().__getattr__(name)
+
+    def _paths_to(self, name: str) -> list[str]:
+        """Return the estimator's parameters that a name may mean. The method's own names win."""
+        if name.startswith("_") or hasattr(type(self), name) or self.estimator is None:
+            return []
+        from ftmv_sklearn.parameters import paths_to
+
+        return paths_to(self.estimator, name)
+
+    def _has_option(self, name: str) -> bool:
+        return super()._has_option(name) or bool(self._paths_to(name))
+
+    def _option_name(self, name: str) -> str:
+        if self._has_option(name) or name in ("fitted", "classes"):
+            return name if self._paths_to(name) else super()._option_name(name)
+        parameters = [] if self.estimator is None else self.estimator.get_params()
+        error = ftmv.unknown_name(f"{self.name()} option", name, [*self._declared, *parameters])
+        if self.estimator is None:
+            error.args = (f"{error} An estimator's parameters come after the estimator.",)
+        raise error
+
+    @cached_property
+    def _traits(self) -> "Traits":
+        if self.estimator is None:
+            raise ftmv.InputError("ft_mv_sklearn has no estimator. Write ft_mv_sklearn(SVC()).")
+        from ftmv_sklearn.traits import traits_of
+
+        return traits_of(self.estimator)
+
+    def _copy(self, fresh: bool = False) -> Self:
+        twin = super()._copy(fresh)
+        if self.estimator is not None:
+            # Reading the traits costs as much as a small fit.
+            vars(twin)["_traits"] = self._traits
+        return twin
+
+    def _fit(self, X: ftmv.Trials, Y: ftmv.Design | None) -> None:
+        estimator, y, keywords = self._template(), None, {}
+        from ftmv_sklearn.calls import calling, labels_for
+        from ftmv_sklearn.inner_folds import keep_groups_apart
+
+        if self.kind is None and not hasattr(estimator, "transform"):
+            raise ftmv.InputError(
+                f"{self.name()} is no classifier or regressor here, and has no transform. Give "
+                "an estimator that is one of the three."
+            )
+        if Y is not None and (self.supervised or Y.labelled.all()):
+            X, Y = labelled_only(X, Y, self.name())
+            if self._traits.kind == "classifier":
+                Y = Y.as_classes(self.name())
+            y = squeezed(Y.values)
+            if Y.class_lists and Y.noutputs == 1 and self._traits.kind != "regressor":
+                self._labels = labels_for(Y.classes, self._traits.wants_codes)
+                y = self._labels[Y.codes]
+        method = "fit"
+        if self.fitted is not None:
+            method, estimator = "partial_fit", self._to_continue(estimator)
+        elif self._awaits_classes(X, y):
+            method, keywords = "partial_fit", {"classes": np.sort(self._labels)}
+        if X.groups is not None and method == "fit":
+            keep_groups_apart(estimator, X.groups, y)
+        with calling(self.name(), "training", self._is_finite(X)):
+            getattr(estimator, method)(self._values(X), y, **keywords)
+        self.fitted = estimator
+
+    def _outputs(self, X: ftmv.Trials) -> ftmv.Outputs:
+        from ftmv_sklearn.calls import Answers, calling
+
+        def guard() -> Any:
+            return calling(self.name(), "testing", self._is_finite(X))
+
+        with guard():
+            if self.kind is None:
+                features = self.fitted.transform(self._values(X))
+                features = as_numbers(features, f"The output of {self.name()}")
+                return ftmv.Outputs(features.astype(float, copy=False))
+            labels = self._labels if self.kind == "classifier" else None
+            answers = Answers(self.fitted, self._values(X), labels)
+
+        def part(name: str) -> Any:
+            return guard()(lambda: getattr(answers, name))
+
+        winner = part("winner") if self.kind == "classifier" else None
+        return ftmv.Outputs(part("test"), part("decision"), winner)
+
+    @property
+    def _batch(self) -> Any:
+        return None if self.kind is None else self._over_subsets
+
+    def _over_subsets(self, batch: ftmv.Batch) -> ftmv.Outputs | None:
+        from ftmv_sklearn.calls import labels_for
+        from ftmv_sklearn.inner_folds import inner_validators
+        from ftmv_sklearn.subsets import Job, outputs_on_demand
+
+        if batch.subsets is None or np.isnan(batch.Y).any():
+            return None
+        if batch.trials.groups is not None and inner_validators(self.estimator):
+            return None
+        template, train, test = self._template(), batch.train.array(), batch.test.array()
+        jobs = []
+        for values in batch.Y:
+            y, labels, width = squeezed(values), None, values.shape[1]
+            if batch.classes is not None:
+                labels, width = (
+                    labels_for(batch.classes, self._traits.wants_codes),
+                    len(batch.classes),
+                )
+                if len(np.unique(y)) < width:
+                    return None
+                y = labels[as_indices(y)]
+            shape, is_finite = (len(test), width), self._is_finite(batch.trials)
+            jobs.append(Job(template, train, test, y, labels, shape, self.name(), is_finite))
+        return outputs_on_demand(jobs, batch.subsets)
+
+    def _template(self) -> Any:
+        """Return an unfitted copy of the estimator, with its seeds."""
+        random_parts = self._traits.random_parts
+        from ftmv_sklearn.parameters import seeded
+
+        return seeded(self.estimator, random_parts, self.init)
+
+    def _awaits_classes(self, X: ftmv.Trials, y: Any) -> bool:
+        """Say whether a class is still to come, which only `partial_fit` can be told of."""
+        may_continue = self.online and self.kind == "classifier" and not X.in_fold
+        return may_continue and len(np.unique(y)) < len(self._labels)
+
+    def _to_continue(self, template: Any) -> Any:
+        """Return the fitted estimator, with any parameters that were changed since."""
+        if type(template) is not type(self.fitted):
+            raise ftmv.InputError(
+                f"{self.name()} was trained as a {type(self.fitted).__name__}, and cannot go on "
+                "as another estimator. Start from fresh()."
+            )
+        return self.fitted.set_params(**template.get_params(deep=False))
+
+    def _values(self, X: ftmv.Trials) -> np.ndarray:
+        keeps_shape = self._traits.shaped if self.flatten is None else not self.flatten
+        return np.ascontiguousarray(X.tensor()) if keeps_shape else X.array()
+
+    def _is_finite(self, X: ftmv.Trials) -> bool:
+        return self._traits.stays_finite and not X.has_nan()

@@ -1,0 +1,70 @@
+"""Choosing an estimator, and reaching its parameters by name."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import all_estimators
+
+import ftmv
+
+
+def checked_estimator(value: Any, name: str) -> Any:
+    """Return a private, unfitted copy of an estimator, of a class's default, or of a named one."""
+    if isinstance(value, str):
+        value = _named(value)
+    try:
+        estimator = clone(value() if isinstance(value, type) else value)
+    except (TypeError, RuntimeError) as error:
+        raise ftmv.InputError(
+            f"{name} must be a scikit-learn estimator, such as SVC(), but it is {value!r:.80}. "
+            f"{error}"
+        ) from error
+    if not hasattr(estimator, "__sklearn_tags__"):
+        raise ftmv.InputError(
+            f"{type(estimator).__name__} does not say what it is. Derive it from scikit-learn's "
+            "BaseEstimator, and from ClassifierMixin, RegressorMixin or TransformerMixin."
+        )
+    return estimator
+
+
+def _named(name: str) -> type:
+    """Text may come from a file, so it only chooses among scikit-learn's own classes."""
+    known = dict(all_estimators(["classifier", "regressor", "transformer"]))
+    # It reads pickles from the folder that its `memory` names.
+    del known["FeatureAgglomeration"]
+    if name not in known:
+        raise ftmv.unknown_name("scikit-learn estimator", name, known)
+    return known[name]
+
+
+def paths_to(estimator: Any, name: str) -> list[str]:
+    """Return the parameters that `name` may mean: 'C' finds 'svc__C', as does 'estimator__C'."""
+    known = estimator.get_params()
+    for exact in (name, name.removeprefix("estimator__")):
+        if exact in known:
+            return [exact]
+    return [path for path in known if path.endswith(f"__{name}")]
+
+
+def with_parameter(estimator: Any, path: str, value: Any) -> Any:
+    """Return a copy of the estimator with one parameter changed."""
+    before = estimator.get_params()[path]
+    # MATLAB has only doubles, and scikit-learn refuses 5.0 neighbours. None may stand for a count
+    # or for a share, so there 1.0 is left as it is.
+    is_whole = isinstance(value, float) and value.is_integer()
+    if is_whole and (type(before) is int or (before is None and value > 1)):
+        value = int(value)
+    return clone(estimator).set_params(**{path: value})
+
+
+def seeded(estimator: Any, random_parts: tuple[Any, ...], init: int | None) -> Any:
+    """Return a copy that draws from `init`, and never from NumPy's global generator."""
+    # The estimator is a clone already, and cloning again costs a tenth of a small fit.
+    twin, parts = copy.deepcopy((estimator, random_parts))
+    seeds = np.random.SeedSequence(init).generate_state(len(parts)) >> 1
+    for part, seed in zip(parts, seeds.tolist(), strict=True):
+        if part.random_state is None:
+            part.random_state = seed
+    return twin

@@ -1,0 +1,92 @@
+"""Estimators and splitters in saved models, as skops archives and never as pickles."""
+
+import inspect
+from functools import cache
+from importlib import import_module
+from pkgutil import resolve_name
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile
+
+from sklearn import model_selection
+from sklearn.base import BaseEstimator
+
+import ftmv
+from ftmv_sklearn.hooks import SKOPS
+
+# skops trusts scikit-learn's estimators. These, too, only hold or compute numbers. Trees and
+# XGBoost's boosters are not among them: compiled code follows their indices without checking.
+_PLAIN_PARTS = {
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
+    "sklearn.feature_selection._mutual_info.mutual_info_classif",
+    "sklearn.feature_selection._mutual_info.mutual_info_regression",
+    *(
+        f"pyriemann.{name}"
+        for name in (
+            *("estimation.Covariances", "estimation.ERPCovariances", "estimation.Shrinkage"),
+            *("estimation.XdawnCovariances", "spatialfilters.CSP", "spatialfilters.Xdawn"),
+            *("tangentspace.TangentSpace", "tangentspace.FGDA"),
+            *("classification.MDM", "classification.FgMDM"),
+        )
+    ),
+    "mne.decoding.transformer.Scaler",
+    "mne.decoding.transformer.Vectorizer",
+}
+_SPLITTERS = [
+    getattr(model_selection, name)
+    for name in vars(model_selection)
+    if inspect.isclass(getattr(model_selection, name))
+    and hasattr(getattr(model_selection, name), "get_n_splits")
+]
+
+
+@cache
+def _skops() -> Any:
+    ftmv.require(SKOPS, user="Saving or loading a scikit-learn object")
+    return import_module("skops.io")
+
+
+def _to_fields(value: Any) -> dict[str, Any]:
+    skops, subject = _skops(), f"This {type(value).__name__} cannot be saved"
+    try:
+        archive = skops.dumps(value, compression=ZIP_DEFLATED)
+        names = skops.get_untrusted_types(data=archive)
+    except Exception as error:
+        raise ftmv.InputError(f"{subject}: skops says {error}") from error
+    for name in names:
+        try:
+            resolve_name(name)
+        except (AttributeError, ImportError, ValueError):
+            raise ftmv.InputError(
+                f"{subject}: it holds {name}, which could not be imported again. Define that "
+                "under a name of its own, at the top level of a module."
+            ) from None
+    return {"skops": archive}
+
+
+def _from_fields(fields: dict[str, Any]) -> Any:
+    skops, archive = _skops(), fields["skops"]
+    try:
+        names = skops.get_untrusted_types(data=archive)
+    except BadZipFile as error:
+        raise ValueError(f"its estimator is no skops archive: {error}") from error
+    splitters = {f"{cls.__module__}.{cls.__name__}" for cls in _SPLITTERS}
+    if others := sorted(set(names) - _PLAIN_PARTS - splitters):
+        ftmv.require_trust(" and ".join(others))
+    try:
+        return skops.loads(archive, trusted=names)
+    except (AttributeError, ImportError) as error:
+        raise ftmv.PluginError(
+            f"A saved estimator cannot be rebuilt: {error}. Install or define what it names, in "
+            "the version that it was saved with."
+        ) from error
+
+
+for _cls in (BaseEstimator, *_SPLITTERS):
+    ftmv.register_value_type("sklearn.object", _cls, _to_fields, _from_fields, subclasses=True)

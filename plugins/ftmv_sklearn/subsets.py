@@ -1,0 +1,100 @@
+"""Fitting one estimator on many sets of features, as a searchlight does."""
+
+import copy
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.utils.parallel import Parallel, delayed
+
+import ftmv
+from ftmv.engine.subsets import Subsets
+from ftmv.engine.threads import stop_if_unwanted, thread_count
+from ftmv_sklearn.calls import Answers, calling
+
+# Less work than this, in seconds, is done before other processes have started on it.
+_WORTH_PROCESSES = 0.25
+_PIECES_A_PROCESS = 2
+
+
+class Job(NamedTuple):
+    """One fold and labeling. `train` and `test` are trials by all features.
+
+    Each set of features gives `shape` for each part of the outputs but the winner.
+    """
+
+    template: Any
+    train: np.ndarray
+    test: np.ndarray
+    y: np.ndarray
+    labels: np.ndarray | None
+    shape: tuple[int, int]
+    user: str
+    is_finite: bool
+
+    def solve(self, subsets: Subsets, parts: tuple[str, ...]) -> list[np.ndarray]:
+        """Return each part, with the subsets on the first axis."""
+        start = time.perf_counter()
+        results = [self._each(subsets.between(0, 1), parts)]
+        # Small fits are mostly Python, which threads would only take turns at.
+        count, total = thread_count(), len(subsets)
+        if count > 1 and (time.perf_counter() - start) * (total - 1) > _WORTH_PROCESSES:
+            pieces = np.array_split(np.arange(1, total), min(total - 1, _PIECES_A_PROCESS * count))
+            results += Parallel(count)(self._task(subsets.take(some), parts) for some in pieces)
+        elif total > 1:
+            results.append(self._each(subsets.between(1, total), parts))
+        return [np.concatenate(each) for each in zip(*results, strict=True)]
+
+    def _task(self, subsets: Subsets, parts: tuple[str, ...]) -> Any:
+        used, among_used = subsets.compacted(self.train.shape[1])
+        narrow = self._replace(train=self.train[:, used], test=self.test[:, used])
+        return delayed(Job._each)(narrow, among_used, parts)
+
+    def _each(self, subsets: Subsets, parts: tuple[str, ...]) -> list[np.ndarray]:
+        results = [
+            np.full((len(subsets), self.shape[0]), -1)
+            if part == "winner"
+            else np.full((len(subsets), *self.shape), np.nan)
+            for part in parts
+        ]
+        is_checked = False
+        for s, features in enumerate(subsets):
+            stop_if_unwanted()
+            try:
+                with (
+                    calling(self.user, "training or testing", self.is_finite),
+                    config_context(skip_parameter_validation=is_checked or None),
+                ):
+                    fitted = copy.deepcopy(self.template)
+                    fitted.fit(self.train.take(features, axis=1), self.y)
+                    answers = Answers(fitted, self.test.take(features, axis=1), self.labels)
+                    for result, part in zip(results, parts, strict=True):
+                        result[s] = getattr(answers, part)
+            except ftmv.IllPosedError:
+                continue
+            is_checked = True
+        return results
+
+
+def outputs_on_demand(jobs: list[Job], subsets: Subsets) -> ftmv.Outputs:
+    """Return Outputs of 1 x jobs x subsets, computing only the parts that are read.
+
+    Thousands of fitted estimators would fill the memory, so a later part fits them again. The
+    winner comes with any other part, as a significance test reads it next.
+    """
+    found: dict[str, np.ndarray] = {}
+
+    def part(name: str) -> np.ndarray:
+        if name not in found:
+            is_classifier = jobs[0].labels is not None
+            names = tuple({name, "winner"}) if is_classifier else (name,)
+            solved = zip(*(job.solve(subsets, names) for job in jobs), strict=True)
+            found.update(zip(names, (np.stack(each)[None] for each in solved), strict=True))
+        return found[name]
+
+    return ftmv.Outputs(
+        lambda: part("test"),
+        lambda: part("decision"),
+        None if jobs[0].labels is None else lambda: part("winner"),
+    )

@@ -1,0 +1,118 @@
+"""What an estimator is and takes, worked out from its tags and its parts."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sklearn.base import is_classifier, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import LinearSVC, LinearSVR
+from sklearn.utils import get_tags
+
+# Their `predict` is the largest of their scores, so it need not be computed again.
+_PREDICT_THE_BEST_SCORE = {
+    *("svm", "linear_model", "discriminant_analysis", "naive_bayes"),
+    *("neighbors", "tree", "neural_network"),
+}
+
+
+class Traits(NamedTuple):
+    """`kind` is 'classifier', 'regressor' or None.
+
+    stays_finite : no part can make NaN of finite data, so one check of X stands for all.
+    wants_codes : a part takes only the labels 0..K-1.
+    random_parts : the parts that have a `random_state`.
+    """
+
+    kind: str | None
+    needs_labels: bool
+    multioutput: bool
+    shaped: bool
+    takes_nan: bool
+    online: bool
+    threadsafe: bool
+    stays_finite: bool
+    wants_codes: bool
+    random_parts: tuple[Any, ...]
+
+
+def traits_of(estimator: Any) -> Traits:
+    """Return the traits of an estimator, which may hold others."""
+    parameters, tags = estimator.get_params(), get_tags(estimator)
+    parts = [estimator, *(value for value in parameters.values() if hasattr(value, "fit"))]
+    is_all_sklearn = all(_package(part) == "sklearn" for part in parts)
+    functions = (value for value in parameters.values() if callable(value))
+    runs_no_other_code = is_all_sklearn and all(_package(f) == "sklearn" for f in functions)
+    kind = "regressor" if is_regressor(estimator) else None
+    return Traits(
+        kind="classifier" if is_classifier(estimator) else kind,
+        needs_labels=tags.target_tags.required,
+        multioutput=tags.target_tags.multi_output,
+        shaped=_takes_shape(next(_in_order(estimator), estimator)),
+        takes_nan=_takes_nan(estimator),
+        online=hasattr(estimator, "partial_fit"),
+        threadsafe=runs_no_other_code and not any(map(_shares_random_state, parts)),
+        stays_finite=runs_no_other_code,
+        wants_codes=any(_package(part) == "xgboost" for part in parts),
+        random_parts=tuple(filter(_may_draw, [estimator, *parameters.values()])),
+    )
+
+
+def predicts_best_score(estimator: Any) -> bool:
+    """Say whether `predict` is known to be the class with a clear lead in the scores."""
+    package, _, inner = type(estimator).__module__.partition(".")
+    is_known = package == "sklearn" and inner.partition(".")[0] in _PREDICT_THE_BEST_SCORE
+    return is_known or type(estimator).__name__ == "RandomForestClassifier"
+
+
+def _package(value: Any) -> str:
+    return str(getattr(value, "__module__", "")).partition(".")[0]
+
+
+def _may_draw(part: Any) -> bool:
+    return not isinstance(part, type) and hasattr(part, "random_state")
+
+
+def _in_order(estimator: Any) -> Iterator[Any]:
+    """Yield the estimators that the data pass through, looking inside pipelines and searches."""
+    inner = getattr(estimator, "estimator", None)
+    if isinstance(estimator, Pipeline):
+        for _, step in estimator.steps:
+            yield from _in_order(step)
+    elif _package(estimator) == "sklearn" and hasattr(inner, "fit"):
+        yield from _in_order(inner)
+    elif hasattr(estimator, "fit"):
+        yield estimator
+
+
+def _takes_shape(first: Any) -> bool:
+    if isinstance(first, FeatureUnion):
+        branches = (next(_in_order(part), None) for _, part in first.transformer_list)
+        return any(_takes_shape(part) for part in branches if part is not None)
+    if isinstance(first, FunctionTransformer):
+        return not first.validate
+    # pyRiemann's estimators, and some of MNE's, take 3-D data without saying so in their tags.
+    is_untagged = _package(first) in ("pyriemann", "mne") and type(first).__name__ != "LinearModel"
+    return is_untagged or bool(get_tags(first).input_tags.three_d_array)
+
+
+def _takes_nan(estimator: Any) -> bool:
+    for step in _in_order(estimator):
+        may_fill = isinstance(step, ColumnTransformer | FeatureUnion | FunctionTransformer)
+        if may_fill or hasattr(step, "missing_values"):
+            return True
+        if not get_tags(step).input_tags.allow_nan:
+            return False
+    return True
+
+
+def _shares_random_state(part: Any) -> bool:
+    """liblinear and libsvm keep one random generator for the whole process."""
+    return (
+        isinstance(part, LinearSVC | LinearSVR)
+        or (isinstance(part, CalibratedClassifierCV) and part.estimator is None)
+        or getattr(part, "solver", None) == "liblinear"
+        or getattr(part, "probability", None) is True
+    )

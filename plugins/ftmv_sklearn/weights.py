@@ -1,0 +1,71 @@
+"""A fitted estimator's weights, on the features that went into it."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+Model = tuple[list[Any], list[Any]]
+_SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)
+
+
+def model_of(fitted: Any, labels: np.ndarray | None) -> Model:
+    """Return arrays with a value for each feature, and their descriptions.
+
+    `labels` has the estimator's name for each class, in the order of ftmv's columns.
+    """
+    *earlier, last = _steps(fitted)
+    if hasattr(last, "coef_"):
+        rows, descriptions = _weights(last, labels)
+    elif hasattr(last, "feature_importances_"):
+        rows, descriptions = last.feature_importances_[None], ["feature importances"]
+    elif isinstance(last, SelectorMixin):
+        rows, descriptions = last.get_support()[None], ["selected features"]
+    else:
+        return [], []
+    rows = np.array(rows, float)
+    at_input = _carried_back(rows, earlier, is_linear=hasattr(last, "coef_"))
+    if at_input is None:
+        where = f" (on the features that {type(earlier[-1]).__name__} gives)"
+        return list(rows), [each + where for each in descriptions]
+    return list(at_input), descriptions
+
+
+def _steps(fitted: Any) -> list[Any]:
+    if isinstance(fitted, Pipeline):
+        return [each for _, step in fitted.steps if hasattr(step, "fit") for each in _steps(step)]
+    return _steps(fitted.best_estimator_) if hasattr(fitted, "best_estimator_") else [fitted]
+
+
+def _weights(last: Any, labels: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
+    rows = np.atleast_2d(last.coef_)
+    if labels is None:
+        if len(rows) == 1:
+            return rows, ["weights"]
+        return rows, [f"weights of output {j + 1}" for j in range(len(rows))]
+    numbers = [labels.tolist().index(label) + 1 for label in last.classes_.tolist()]
+    if len(numbers) == 2 and len(rows) == 1:
+        sign = 1 if numbers[1] > numbers[0] else -1
+        return sign * rows, [f"weights; positive values indicate condition {max(numbers)}"]
+    if hasattr(last, "decision_function_shape"):
+        pairs = [(a, b) for place, a in enumerate(numbers) for b in numbers[place + 1 :]]
+        return rows, [f"weights of condition {a} against {b}" for a, b in pairs]
+    by_class = np.zeros((len(labels), rows.shape[1]))
+    by_class[np.array(numbers) - 1] = rows
+    return by_class, [f"weights of condition {k + 1}" for k in range(len(labels))]
+
+
+def _carried_back(rows: np.ndarray, earlier: list[Any], is_linear: bool) -> np.ndarray | None:
+    """Scaling moves no feature, so weights stay in scaled units, as after ft_mv_standardizer."""
+    for step in reversed(earlier):
+        if isinstance(step, SelectorMixin):
+            rows = step.inverse_transform(rows)
+        elif type(step) is PCA and is_linear:
+            rows = rows / np.sqrt(step.explained_variance_) if step.whiten else rows
+            rows = rows @ step.components_
+        elif not isinstance(step, _SCALERS):
+            return None
+    return rows

@@ -1,0 +1,100 @@
+import io
+import json
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+import skops.io
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import SGDClassifier
+from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
+from xgboost import XGBClassifier
+
+import ftmv
+from ftmv import ft_mv_sklearn
+from tests.helpers import blobs
+
+X, CODES = blobs(nclasses=3)
+Y = np.array(["face", "house", "cat"])[CODES - 1]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.mat"
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(SelectKBest(k=3), SVC()),
+        GridSearchCV(SVC(), {"C": [1, 9]}, cv=ShuffleSplit(2)),
+    ],
+)
+def test_plain_estimators_load_without_trust(estimator, path):
+    clf = ft_mv_sklearn(estimator).train(X, Y)
+    ftmv.save(path, clf=clf)
+    loaded = ftmv.load(path)["clf"]
+    np.testing.assert_array_equal(loaded.decision(X), clf.decision(X))
+    assert (loaded.predict(X) == clf.predict(X)).all()
+    assert repr(loaded) == repr(clf)
+
+
+def test_a_loaded_estimator_goes_on_learning(path):
+    clf = ft_mv_sklearn(SGDClassifier()).train(X, Y)
+    ftmv.save(path, clf=clf)
+    continued = ftmv.load(path)["clf"].train(X[:9], Y[:9])
+    np.testing.assert_array_equal(continued.decision(X), clf.train(X[:9], Y[:9]).decision(X))
+
+
+def test_a_validator_keeps_its_splitter(path):
+    splitter = RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=3)
+    cv = ftmv.ft_mv_crossvalidator(mva=ftmv.ft_mv_lda(), nfolds=splitter)
+    ftmv.save(path, cv=cv)
+    folds = ftmv.load(path)["cv"].train(X, Y).testfolds
+    np.testing.assert_array_equal(folds, [test + 1 for _, test in splitter.split(X, Y)])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "part"),
+    [(RandomForestClassifier(3), "Tree"), (XGBClassifier(n_estimators=3, n_jobs=1), "XGB")],
+)
+def test_trees_need_trust(estimator, part, path):
+    clf = ft_mv_sklearn(estimator).train(X, Y)
+    ftmv.save(path, clf=clf)
+    with pytest.raises(ftmv.TrustError, match=f"{part}.*trust=True"):
+        ftmv.load(path)
+    np.testing.assert_array_equal(ftmv.load(path, trust=True)["clf"].test(X), clf.test(X))
+
+
+def test_a_module_that_a_file_names_is_imported_only_with_trust(path, tmp_path, monkeypatch):
+    (tmp_path / "labs_own_steps.py").write_text("def double(X):\n    return 2 * X\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    step = ft_mv_sklearn(FunctionTransformer(__import__("labs_own_steps").double))
+    ftmv.save(path, step=step.train(X))
+    del sys.modules["labs_own_steps"]
+    with pytest.raises(ftmv.TrustError, match="labs_own_steps.double"):
+        ftmv.load(path)
+    assert "labs_own_steps" not in sys.modules
+    np.testing.assert_array_equal(ftmv.load(path, trust=True)["step"].test(X), 2 * X)
+    del sys.modules["labs_own_steps"].double
+    with pytest.raises(ftmv.PluginError, match="cannot be rebuilt"):
+        ftmv.load(path, trust=True)
+
+
+def test_a_lambda_is_refused_when_saved_and_not_when_it_is_too_late(path):
+    with pytest.raises(ftmv.InputError, match="lambda.*top level"):
+        ftmv.save(path, step=ft_mv_sklearn(FunctionTransformer(lambda X: X)))
+
+
+def test_the_file_holds_a_skops_archive(path):
+    from scipy.io import loadmat
+
+    ftmv.save(path, clf=ft_mv_sklearn(SVC(C=7)))
+    stored = loadmat(path, simplify_cells=True)["clf"]["options"]["estimator"]["skops"]["data"]
+    assert json.loads(zipfile.ZipFile(io.BytesIO(stored)).read("schema.json"))["__class__"] == "SVC"
+    assert skops.io.loads(stored.tobytes()).C == 7
