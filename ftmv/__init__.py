@@ -17,6 +17,7 @@ _HOMES = {
     "ftmv.base.method": ["ft_mv_method"],
     "ftmv.base.families": ["ft_mv_preprocessor", "ft_mv_predictor", "ft_mv_meta"],
     "ftmv.predictors.kernelmethod": ["ft_mv_kernelmethod"],
+    "ftmv.timeseries.timeseries": ["ft_mv_timeseries"],
     "ftmv.validation.performance": ["ft_mv_performance"],
     "ftmv.validation.significance": ["ft_mv_significance", "ft_mv_binomial", "ft_mv_mcnemar"],
     "ftmv.validation.one_call": ["ft_mv_test"],

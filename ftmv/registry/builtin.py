@@ -19,6 +19,7 @@ _FAMILIES = {
         "blogreg",
         "glmnet",
     ],
+    "timeseries": ["hmm", "lds", "likelihood"],
     "meta": ["gridsearch", "one_against_one", "one_against_rest", "ensemble"],
 }
 _CLASS_METRICS = ["accuracy", "bac", "logprob", "auc", "contingency", "cfmatrix"]
