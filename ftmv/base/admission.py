@@ -10,7 +10,7 @@ from ftmv.base.design import Design, listed, places_among
 from ftmv.base.errors import InputError
 from ftmv.base.foreign import check_same_frame
 from ftmv.base.inputs import is_several, read_problem
-from ftmv.base.sequences import read_sequences
+from ftmv.base.sequences import read_sequence_targets, read_sequences
 from ftmv.base.trials import Trials
 
 if TYPE_CHECKING:
@@ -26,7 +26,9 @@ def read_for_training(
     shape = method._trial_shape() if continues else None
     if isinstance(X, np.ndarray) and X.shape == shape and X.size > 1 and not is_several(Y):
         X, Y = X[None], Y if np.ndim(Y) != 1 else [list(Y)]
-    trials, Y = read_problem(read_sequences(X, "X") if method.sequences else X, Y, groups, classes)
+    trials = read_sequences(X, "X") if method.sequences else X
+    Y = read_sequence_targets(Y, trials) if method.timewise else Y
+    trials, Y = read_problem(trials, Y, groups, classes)
     trials = hooks.restored(trials, X)
     datasets = trials if isinstance(trials, list) else [trials]
     if any(each.groups is None for each in datasets) and method._was_given_groups():

@@ -82,6 +82,10 @@ class ft_mv_analysis(ft_mv_method):
         return bool(self.mvmethods and self.mvmethods[0].sequences)
 
     @property
+    def timewise(self) -> str | None:
+        return self.mvmethods[-1].timewise if self.mvmethods else None
+
+    @property
     def threadsafe(self) -> bool:
         return all(step.threadsafe for step in self.mvmethods)
 

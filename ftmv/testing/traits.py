@@ -72,13 +72,21 @@ def sequences(case: Case) -> None:
     X, U = (
         [trial[..., : longest - i % 3] for i, trial in enumerate(each)] for each in (case.X, case.U)
     )
-    trained = case.method.train(X, case.Y, case.groups)
-    together = trained.test(U, case.groups)
-    expect(np.isfinite(together).all(), "trials of unequal length give NaN or infinity.")
+    Y: Any = case.Y
+    if case.method.timewise and Y.ndim > 1:
+        Y = [y[..., : x.shape[-1]].T for x, y in zip(X, Y, strict=True)]
+    trained = case.method.train(X, Y, case.groups)
+    together = list(trained.test(U, case.groups))
+    expect(
+        all(np.isfinite(each).all() for each in together),
+        "trials of unequal length give NaN or infinity.",
+    )
     if is_predictor(case.method) or case.method.rowwise:
         shortest = slice(2, None, 3)
+        alone = trained.test(U[shortest], case.groups_of(shortest))
+        # Outputs at each time point have time last in an array, and first in a list.
         case.expect_same(
-            trained.test(U[shortest], case.groups_of(shortest)),
+            alone if isinstance(alone, list) else [each.T for each in alone],
             together[shortest],
             "a short trial's output changes when longer ones are tested with it. Ignore padding.",
         )

@@ -9,8 +9,10 @@ from ftmv.base import checks
 from ftmv.base.design import squeezed
 from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_meta
+from ftmv.base.inputs import for_each
 from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import learned, option
+from ftmv.base.sequences import arranged_like
 from ftmv.solvers.jit import Array
 from ftmv.validation.given_folds import as_folds
 from ftmv.validation.mean_model import MeanModel
@@ -73,6 +75,7 @@ class ft_mv_crossvalidator(ft_mv_meta):
     design: list[Any] = learned()
 
     _container = _validates = True
+    _scores_time_points = False
     threadsafe = property(ft_mv_meta._children_are_threadsafe)
 
     def performance(self, metric: str | None = None) -> Any:
@@ -93,6 +96,11 @@ class ft_mv_crossvalidator(ft_mv_meta):
         if not is_classifier:
             raise InputError(
                 f"The {name} test counts correct classes, so it cannot judge a regressor."
+            )
+        if self._scores_time_points:
+            raise InputError(
+                f"The time points of a trial are not independent, so the {name} test would be "
+                "invalid. Judge the score against scores with the trials of Y shuffled."
             )
         if self._labels_belong_to_groups:
             raise InputError(
@@ -136,13 +144,20 @@ class ft_mv_crossvalidator(ft_mv_meta):
         self.testfolds = listed(
             [[checks.shown(fold.test) for fold in folds] for folds in plan.folds]
         )
-        self.post = listed([[squeezed(result.post[d]) for result in results] for d in datasets])
-        self.design = listed(
-            [[squeezed(plan.Y[d].given[fold.test]) for fold in plan.folds[d]] for d in datasets]
-        )
+        post = [[result.post[d] for result in results] for d in datasets]
+        design = [[plan.Y[d].given[fold.test] for fold in plan.folds[d]] for d in datasets]
+        if plan.timewise:
+            design = [list(map(arranged_like, *pair)) for pair in zip(post, design, strict=True)]
+            self._scores_time_points = plan.scores_time_points
+        else:
+            post, design = for_each(post, squeezed), for_each(design, squeezed)
+        self.post, self.design = listed(post), listed(design)
         if plan.Y[0].settled:
             self.classes = listed(
-                [Y.classes if Y.noutputs == 1 else Y.class_lists for Y in plan.Y[: len(datasets)]]
+                [
+                    Y.classes if Y.noutputs == 1 or plan.timewise else Y.class_lists
+                    for Y in plan.Y[: len(datasets)]
+                ]
             )
         # Datasets x outputs x folds.
         self._tested = [

@@ -9,6 +9,7 @@ from ftmv.base.errors import InputError
 from ftmv.base.foreign import check_same_frame
 from ftmv.base.memory import copies_that_fit
 from ftmv.base.method import ft_mv_method
+from ftmv.base.sequences import coded_over_time
 from ftmv.base.trials import Trials
 from ftmv.engine.threads import thread_count
 from ftmv.validation.folds import Fold, Units, balanced, holds_labels, online_folds, tested_units
@@ -22,6 +23,7 @@ class Plan(NamedTuple):
     """Trials, design and folds, each a list over datasets.
 
     `several` says that the method gets lists, and `online` that each fold extends the last.
+    `timewise` says that the method answers at each time point.
     """
 
     X: list[Trials]
@@ -29,6 +31,7 @@ class Plan(NamedTuple):
     folds: list[list[Fold]]
     several: bool
     online: bool
+    timewise: bool = False
 
     def workers(self, method: ft_mv_method, nfeatures: int | None = None) -> int:
         """Return how many folds of `method` fit in memory at once; 0 if it may not be threaded."""
@@ -40,6 +43,10 @@ class Plan(NamedTuple):
     @property
     def heavy(self) -> bool:
         return sum(len(X) * (len(X) + X.nfeatures) for X in self.X) >= _HEAVY
+
+    @property
+    def scores_time_points(self) -> bool:
+        return self.timewise and self.Y[0].noutputs > 1
 
     @property
     def labels_belong_to_groups(self) -> bool:
@@ -60,6 +67,11 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
         )
     given = options["trainfolds"] or options["testfolds"]
     nfolds, sizes = None if given else options["nfolds"], [len(trials) for trials in datasets]
+    if nfolds == "online" and mva.timewise:
+        raise InputError(
+            f"nfolds='online' cannot score {mva.name()}, which answers at each time point. Give "
+            "trainfolds and testfolds that keep the order of the trials."
+        )
     if nfolds == "datasets":
         datasets, designs, several = *_joined(datasets, designs), False
     datasets = [trials.but(in_fold=True) for trials in datasets]
@@ -80,13 +92,15 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
     datasets = [
         X.in_blocks([fold.test for fold in each]) for X, each in zip(datasets, folds, strict=True)
     ]
-    return Plan(datasets, designs, folds, several, nfolds == "online")
+    return Plan(datasets, designs, folds, several, nfolds == "online", bool(mva.timewise))
 
 
 def _settled(Y: Design, mva: ft_mv_method) -> Design:
     if not Y.labelled.any():
         raise InputError("Y has no labelled trial: every value is NaN.")
-    if mva.kind == "regressor":
+    if mva.timewise == "classifier":
+        return coded_over_time(Y, mva.name()).for_validator()
+    if "regressor" in (mva.kind, mva.timewise):
         Y = Y.as_numbers(mva.name())
         return Design(Y.values if Y.settled else Y.given, Y.values, in_validator=True)
     is_classifier = mva.kind == "classifier" or Y.class_lists is not None

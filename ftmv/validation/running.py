@@ -11,6 +11,7 @@ from ftmv.base.design import Design, as_indices
 from ftmv.base.errors import InputError
 from ftmv.base.method import ft_mv_method
 from ftmv.base.outputs import Outputs
+from ftmv.base.sequences import SequenceOutputs
 from ftmv.engine.pipeline import check_scorable
 from ftmv.engine.progress import progress
 from ftmv.engine.threads import run_tasks, stop_if_unwanted
@@ -38,7 +39,8 @@ def run_folds(
     """Return each fold's result. `keep` gets None for an online fold too early to train."""
     nfolds = len(plan.folds[0])
     # Online, scoring all earlier trials at each step would take quadratic time.
-    pools = not plan.online and any(map(_lacks_a_class, plan.Y, plan.folds))
+    may_pool = not (plan.online or plan.scores_time_points)
+    pools = may_pool and any(map(_lacks_a_class, plan.Y, plan.folds))
     datasets = zip(plan.folds, plan.X, plan.Y, strict=True)
     even = [evened(folds, X, Y, X.nfeatures) if pools else None for folds, X, Y in datasets]
 
@@ -130,7 +132,8 @@ def _respond(plan: Plan, trained: ft_mv_method, rows: list[Array]) -> list[Outpu
             )
     outputs = outputs if plan.several and isinstance(outputs, list) else [outputs]
     for each, Y in zip(outputs, plan.Y, strict=False):
-        check_scorable(each, trained, sum(_widths(Y)))
+        if not (plan.timewise and isinstance(each, SequenceOutputs)):
+            check_scorable(each, trained, sum(_widths(Y)))
     return outputs
 
 
@@ -186,6 +189,8 @@ def _no_opinion(Y: Design, ntrials: int) -> Outputs:
 
 def _by_output(Y: Design, outputs: Outputs) -> list[Tested]:
     """Keep the labelled trials' outputs as plain arrays."""
+    if isinstance(outputs, SequenceOutputs):
+        Y, outputs = outputs.paired_with(Y)
     if not Y.settled:
         rows = Y.labelled
         return [Tested(Y.values[rows], Outputs(outputs.test[rows]))]

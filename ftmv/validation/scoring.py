@@ -66,13 +66,16 @@ def score_many(
             "'auc'."
         )
     design = plan.Y[0]
-    has_test = pvalues and design.settled and not plan.labels_belong_to_groups
+    has_test = (
+        pvalues and design.settled and not (plan.labels_belong_to_groups or plan.scores_time_points)
+    )
     problems = Problems(
         plan, variants, relabelings, subsets, metric, validator.sigtest if has_test else None
     )
     is_simple = not (
         plan.several
         or plan.online
+        or plan.timewise
         or validator.nfolds == "datasets"
         or (design.settled and design.noutputs > 1)
     )
