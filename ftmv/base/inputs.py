@@ -92,7 +92,7 @@ def as_numbers(X: Any, name: str) -> Array:
         )
         X = X.toarray()
     try:
-        array = X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        array = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
         if array.dtype.kind == "c":
             raise InputError(
                 f"{name} is complex. Decode its power, or its real and imaginary parts."

@@ -3,13 +3,14 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ftmv.base.errors import InputError
-from ftmv.fieldtrip.options import from_one, listing, texts
+from ftmv.fieldtrip.options import from_one, listing, numbers, texts
+from ftmv.io.values import CharMatrix, check_nesting, is_empty
 
 _CTF_SENSOR = r"M[LRZ][CFOPT]\d\d.*"
 _NEUROMAG_SENSOR = r"MEG ?\d{3,4}.*"
@@ -56,6 +57,9 @@ def shared_channels(
     channel: Any, structures: Sequence[Mapping[str, Any]], labels: Sequence[list[str]]
 ) -> list[str]:
     """Return the selected channels that all inputs have, in the first input's order."""
+    channel = list(_entries(channel, 0))
+    if not channel:
+        raise InputError("cfg.channel has only empty entries. Name channels, or use 'all'.")
     terms = texts(channel)
     if terms is None:
         chosen = [_by_position(channel, labels[0])]
@@ -90,9 +94,22 @@ def channel_types(data: Mapping[str, Any], labels: list[str]) -> list[str]:
     return [types.get(label, "unknown") for label in labels]
 
 
-def _by_position(channel: Any, labels: list[str]) -> list[str]:
-    positions = np.ravel(np.asarray(channel, dtype=object).tolist())
-    if positions.dtype.kind not in "biuf":
+def _entries(channel: Any, depth: int) -> Iterator[Any]:
+    """Yield the names, indices or flags in cells at any depth, except empty ones."""
+    check_nesting(depth, "cfg.channel", "Give one cell of names.")
+    if isinstance(channel, CharMatrix):
+        channel = texts(channel)
+    elif hasattr(channel, "__array__") and not np.isscalar(channel):
+        channel = np.ravel(channel).tolist()
+    if isinstance(channel, list | tuple | range):
+        for entry in channel:
+            yield from _entries(entry, depth + 1)
+    elif not is_empty(channel):
+        yield channel
+
+
+def _by_position(channel: list[Any], labels: list[str]) -> list[str]:
+    if (positions := numbers(channel, "biuf")) is None:
         raise InputError(f"cfg.channel is {channel!r}. Give all names, all indices, or a mask.")
     if positions.dtype != bool:
         return [labels[i] for i in from_one(positions, len(labels), "cfg.channel", "channels")]

@@ -16,20 +16,22 @@ from ftmv.io.values import Cell, CharMatrix, is_empty, object_array, size_text
 def read_design(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray:
     """Return the labels: 1-D, or observations x variables for a design of several rows.
 
-    Without cfg.design, each input is one class, numbered from 1. A single input that names each
-    trial's event, as one from MNE does, is labelled by those.
+    Without cfg.design, each condition is one class, numbered from 1. A single input that names
+    each trial's event, as one from MNE does, is labelled by those.
     """
     design = option(cfg, "design", inputs[0].data.get("eventname") if len(inputs) == 1 else None)
-    if not any(one.has_trials for one in inputs) and (design is None or len(inputs) < 3):
+    conditions = [float(one.condition) for one in inputs]
+    is_one_each = design is None and len(set(conditions)) == len(inputs)
+    if not any(one.has_trials for one in inputs) and (is_one_each or len(inputs) < 3):
         subject = "The data is an average" if len(inputs) == 1 else "Each input is an average"
         raise InputError(f"{subject}, without trials to decode. {KEEPTRIALS}")
     if design is None:
-        if len(inputs) == 1:
+        if len(set(conditions)) == 1:
             raise InputError(
                 "cfg.design is missing. Give a label for each trial, name a column as in "
                 "'trialinfo:1', or give one structure for each condition."
             )
-        return np.repeat(np.arange(1.0, len(inputs) + 1), [one.count for one in inputs])
+        return np.repeat(conditions, [one.count for one in inputs])
     table = per_observation(design, inputs, "cfg.design")
     if (ivar := option(cfg, "ivar")) is not None:
         table = table[:, from_one(ivar, table.shape[1], "cfg.ivar", "rows in cfg.design")]
@@ -70,15 +72,16 @@ def per_observation(value: Any, inputs: list[Input], what: str) -> np.ndarray:
     if isinstance(value, str):
         return np.concatenate([_trialinfo_column(value, one, what) for one in inputs])[trials, None]
     array = _as_array(value)
-    # A table's rows are the observations. A design's columns are, unless only its rows fit.
-    choices = [array] if _is_pandas(value, "DataFrame") else [array.T, array]
+    # A table's several rows are the observations. A design's columns are, unless only rows fit.
+    choices = [array] if _is_pandas(value, "DataFrame") and len(array) > 1 else [array.T, array]
     for table in choices if array.ndim == 2 else []:
         if len(table) == len(trials):
             return table
     for table in choices if array.ndim == 2 else []:
         if len(table) == trials[-1] + 1:
             return table[trials]
-    found = f"has {array.size} values" if 1 in array.shape else f"is {size_text(array.shape)}"
+    is_vector = array.ndim == 2 and 1 in array.shape
+    found = f"has {array.size} values" if is_vector else f"is {size_text(array.shape)}"
     counts = f" ({' + '.join(str(one.count) for one in inputs)})" if len(inputs) > 1 else ""
     advice = "Give one for each trial, in the order of the inputs."
     if averages := [one.name for one in inputs if not one.has_trials]:

@@ -10,7 +10,7 @@ from ftmv.base.errors import InputError, unknown_name
 from ftmv.base.inputs import as_foreign
 from ftmv.fieldtrip.axes import Span
 from ftmv.fieldtrip.channels import labels_of
-from ftmv.fieldtrip.options import listing, texts
+from ftmv.fieldtrip.options import input_names, listing, numbers, texts
 from ftmv.fieldtrip.raw import RawTrials
 from ftmv.fieldtrip.sources import as_source
 from ftmv.io.structures import (
@@ -21,7 +21,7 @@ from ftmv.io.structures import (
     possible_axes,
     with_axes,
 )
-from ftmv.io.values import as_matrix, check_nesting, matrix_of_numbers, size_text
+from ftmv.io.values import as_matrix, check_nesting, is_empty, matrix_of_numbers, size_text
 
 KEEPTRIALS = "Compute it with cfg.keeptrials = 'yes', or give an average for each of many subjects."
 
@@ -38,11 +38,12 @@ class Input:
     """One structure's parameter: observations first, and then the axes named in `axes`.
 
     `has_trials` is false for an average, which is one observation. Where the observations are
-    tapers, `tapers` says how many each trial has.
+    tapers, `tapers` says how many each trial has. `condition` is its class if there is no design.
     """
 
-    def __init__(self, data: Mapping[str, Any], parameter: str, name: str) -> None:
+    def __init__(self, data: Mapping[str, Any], parameter: str, name: str, condition: int) -> None:
         kind = data_kind(data)
+        self.condition = condition
         self.name = name
         self.parameter = parameter
         self.data = as_source(data, parameter, name) if _FAMILY[str(kind)] == "source" else data
@@ -66,10 +67,10 @@ class Input:
         """Return the times or frequencies."""
         if isinstance(self.values, RawTrials):
             return self.values.time
-        points = np.ravel(self.data[axis])
-        if points.dtype.kind not in "iuf" or not np.isfinite(points).all():
+        points = numbers(self.data[axis])
+        if points is None or not np.isfinite(points).all():
             raise InputError(f"`{axis}` of {self.name} must be finite numbers.")
-        return points.astype(float)
+        return points.ravel().astype(float)
 
     def take(self, indices: Sequence[np.ndarray]) -> np.ndarray:
         """Return the chosen points of each axis, as a view where they are consecutive."""
@@ -87,10 +88,11 @@ class Input:
         return values.astype(self.dtype, copy=False)
 
     def _check_parameter(self) -> None:
+        lacks_it = is_empty(self.data.get(self.parameter))
+        if lacks_it and self.parameter in ("trial", "individual") and "avg" in self.data:
+            raise InputError(f"{self.name} is an average, with no `{self.parameter}`. {KEEPTRIALS}")
         if self.parameter in self.data:
             return
-        if self.parameter in ("trial", "individual") and "avg" in self.data:
-            raise InputError(f"{self.name} is an average, with no `{self.parameter}`. {KEEPTRIALS}")
         fields = [field for field in self.data if field not in ("cfg", "label", "dimord")]
         raise unknown_name(f"cfg.parameter for {self.name}:", self.parameter, fields)
 
@@ -130,6 +132,10 @@ class Input:
 
     def _tapers(self, rows: int) -> np.ndarray | None:
         counts = self.data.get("cumtapcnt", [])
+        if numbers(counts) is None:
+            raise InputError(
+                f"`cumtapcnt` of {self.name} is {counts!r:.40}. Give each trial's number of tapers."
+            )
         # Time-frequency data repeats the counts in a column for each frequency.
         counts = (np.ravel(counts) if np.ndim(counts) < 2 else as_matrix(counts)[:, 0]).astype(int)
         if len(counts) == rows:
@@ -155,13 +161,16 @@ class Input:
 
 
 def read_inputs(data: Sequence[Any], parameter: Any, kind: str | None) -> list[Input]:
-    """Return an `Input` for each structure, also of those in cells or struct arrays."""
-    structures = list(_flatten(data, 0))
+    """Return an `Input` for each structure, also of those in cells or struct arrays.
+
+    Each item of `data` is one condition. If a cell is the only item, each of its own items is.
+    """
+    parts = data[0] if len(data) == 1 and isinstance(data[0], list | tuple) else data
+    found = [(one, number) for number, part in enumerate(parts, 1) for one in _flatten(part, 1)]
+    structures = [structure for structure, _ in found]
     if not structures:
         raise InputError("There is no data. Give one or more FieldTrip structures after the cfg.")
-    names = (
-        ["the data"] if len(structures) == 1 else [f"input {n + 1}" for n in range(len(structures))]
-    )
+    names = input_names(len(structures))
     for structure, name in zip(structures, names, strict=True):
         family = _family(structure, name)
         kind = kind or family
@@ -172,7 +181,8 @@ def read_inputs(data: Sequence[Any], parameter: Any, kind: str | None) -> list[I
             )
     field = _parameter(parameter, structures[0], str(kind))
     inputs = [
-        Input(structure, field, name) for structure, name in zip(structures, names, strict=True)
+        Input(structure, field, name, condition)
+        for (structure, condition), name in zip(found, names, strict=True)
     ]
     for other in inputs[1:]:
         if other.axes != inputs[0].axes:
@@ -213,7 +223,9 @@ def _family(structure: Any, name: str) -> str:
 
 def _parameter(value: Any, first: Mapping[str, Any], kind: str) -> str:
     if value is None:
-        return next((name for name in _PARAMETERS[kind] if name in first), _PARAMETERS[kind][0])
+        present = [name for name in _PARAMETERS[kind] if name in first]
+        filled = [name for name in present if not is_empty(first[name])]
+        return (filled or present or _PARAMETERS[kind])[0]
     names = texts(value)
     if names is None or len(names) != 1:
         raise InputError(f"cfg.parameter is {value!r}. Give the name of one field.")

@@ -6,7 +6,7 @@ from typing import Any
 import mne
 
 import ftmv
-from ftmv.base.foreign import Contents, Foreign
+from ftmv import Contents, Foreign
 from ftmv_mne.reading import event_names, for_decoding, has_trials, read, trial_table
 from ftmv_mne.structures import as_structure
 

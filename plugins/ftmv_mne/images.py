@@ -9,9 +9,7 @@ import numpy as np
 from nibabel.spatialimages import SpatialImage
 
 import ftmv
-from ftmv.base.foreign import Contents, Foreign
-from ftmv.base.inputs import as_numbers
-from ftmv.base.memory import require_memory
+from ftmv import Contents, Foreign, as_numbers, require_memory
 
 
 def as_foreign(image: Any) -> Foreign | None:

@@ -10,9 +10,9 @@ from mne.io.constants import FIFF
 from mne.transforms import Transform, apply_trans
 
 import ftmv
+from ftmv import Cell
 from ftmv.fieldtrip.channels import channel_types
 from ftmv.fieldtrip.options import texts
-from ftmv.io.values import Cell
 
 # Where the two toolboxes name a type differently. MNE counts axial gradiometers as 'mag'.
 _TO_FIELDTRIP = {"mag": "megmag", "grad": "megplanar", "ref_meg": "megref", "stim": "trigger"}
@@ -147,7 +147,9 @@ def _positions(data: Mapping[str, Any], field: str) -> dict[str, np.ndarray]:
     if not isinstance(sensors, Mapping):
         return {}
     labels = texts(sensors.get("label")) or []
-    places = next((sensors[name] for name in ("chanpos", "elecpos", "pnt") if name in sensors), [])
+    places: Any = next(
+        (sensors[name] for name in ("chanpos", "elecpos", "pnt") if name in sensors), []
+    )
     if np.size(places) != 3 * len(labels) or not labels:
         return {}
     places = np.reshape(places, (-1, 3)).astype(float)

@@ -6,7 +6,7 @@ import mne
 import numpy as np
 
 import ftmv
-from ftmv.io.values import Cell
+from ftmv import Cell
 from ftmv_mne.reading import event_names, has_trials, read, trial_table
 from ftmv_mne.sensors import column, sensor_fields
 

@@ -12,7 +12,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import ftmv
-from ftmv.base.analysis import as_method, steps_of
+from ftmv import as_method
+from ftmv.base.analysis import steps_of
 
 # Enough trials to see what kind of output a classifier gives.
 _TRIALS_TO_PROBE = 16
@@ -159,7 +160,7 @@ class MvaClassifier(ClassifierMixin, _Adapter):
         """Return the method's `test` if its rows sum to 1, and else the softmax of its scores."""
         X = self._checked(X)
         if not self._sums_to_one:
-            return softmax(self.mva_.decision(X), axis=1)
+            return softmax(self.mva_.decision(X, whole_path=False), axis=1)
         return self.mva_.test(X, whole_path=False)
 
     def __sklearn_tags__(self) -> Tags:

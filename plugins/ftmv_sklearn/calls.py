@@ -15,18 +15,32 @@ from ftmv_sklearn.traits import predicts_best_score
 
 # Votes between pairs of classes carry a tie-breaker of up to a third either way.
 _CLEAR_LEAD_IN_VOTES = 2 / 3
+# By a phrase in the toolbox's message.
+_ADVICE = {
+    "dim 3": "Set flatten=True to give it flat trials.",
+    "must be an Epochs": "It gets arrays here; for Xdawn, use mne.decoding.XdawnTransformer.",
+}
 
 
 @contextmanager
-def calling(user: str, doing: str, is_finite: bool = False) -> Iterator[None]:
-    """Report the toolbox's errors as ours, and spare it checks of data known to be finite."""
+def calling(
+    user: str, doing: str, is_finite: bool = False, is_checked: bool = False
+) -> Iterator[None]:
+    """Report the toolbox's errors as ours, and spare it checks that are known to pass.
+
+    `is_finite` vouches for the data, and `is_checked` for the estimator's parameters.
+    """
     try:
-        with config_context(assume_finite=is_finite or None, transform_output="default"):
+        with config_context(
+            assume_finite=is_finite or None,
+            skip_parameter_validation=is_checked or None,
+            transform_output="default",
+        ):
             yield
     except (ftmv.FtmvError, MemoryError):
         raise
     except Exception as error:
-        advice = " Set flatten=True to give it flat trials." if "dim 3" in str(error) else ""
+        advice = "".join(f" {text}" for sign, text in _ADVICE.items() if sign in str(error))
         singular = isinstance(error, np.linalg.LinAlgError)
         raise (ftmv.IllPosedError if singular else ftmv.InputError)(
             f"{user} failed in {doing}. {type(error).__name__}: {error}{advice}"

@@ -2,19 +2,22 @@
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from weakref import WeakSet
 
 import numpy as np
 
 import ftmv
-from ftmv.base import checks
+from ftmv import as_numbers, checks
 from ftmv.base.admission import labelled_only
 from ftmv.base.design import as_indices, squeezed
-from ftmv.base.inputs import as_numbers
 from ftmv.base.method import Model
 from ftmv_sklearn.hooks import SKLEARN
 
 if TYPE_CHECKING:
     from ftmv_sklearn.traits import Traits
+
+# A copy of each has been fitted, so its parameters need no check in later folds.
+_FITTED_BEFORE: WeakSet[Any] = WeakSet()
 
 
 def _as_estimator(value: Any, name: str) -> Any:
@@ -86,8 +89,8 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
 
     def model(self) -> Model:
         """Return the estimator's weights, importances or selection, if it has any."""
-        if self.fitted is None:
-            return [], []
+        if not self._is_trained():
+            raise self._not_trained("has no model")
         from ftmv_sklearn.weights import model_of
 
         labels = self._labels if self.kind == "classifier" else None
@@ -179,8 +182,11 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
             method, keywords = "partial_fit", {"classes": np.sort(self._labels)}
         if X.groups is not None and method == "fit":
             keep_groups_apart(estimator, X.groups, y)
-        with calling(self.name(), "training", self._is_finite(X)):
+        is_checked = self._traits.plain and self.estimator in _FITTED_BEFORE
+        with calling(self.name(), "training", self._is_finite(X), is_checked):
             getattr(estimator, method)(self._values(X), y, **keywords)
+        if self._traits.plain:
+            _FITTED_BEFORE.add(self.estimator)
         self.fitted = estimator
 
     def _outputs(self, X: ftmv.Trials) -> ftmv.Outputs:
@@ -234,10 +240,10 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
 
     def _template(self) -> Any:
         """Return an unfitted copy of the estimator, with its seeds."""
-        random_parts = self._traits.random_parts
+        traits = self._traits
         from ftmv_sklearn.parameters import seeded
 
-        return seeded(self.estimator, random_parts, self.init)
+        return seeded(self.estimator, traits, self.init)
 
     def _awaits_classes(self, X: ftmv.Trials, y: Any) -> bool:
         """Say whether a class is still to come, which only `partial_fit` can be told of."""
@@ -258,4 +264,4 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
         return np.ascontiguousarray(X.tensor()) if keeps_shape else X.array()
 
     def _is_finite(self, X: ftmv.Trials) -> bool:
-        return self._traits.stays_finite and not X.has_nan()
+        return self._traits.plain and not X.has_nan()

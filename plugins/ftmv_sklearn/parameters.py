@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import all_estimators
 
 import ftmv
+from ftmv_sklearn.traits import Traits, random_parts_of
 
 
 def checked_estimator(value: Any, name: str) -> Any:
@@ -59,10 +60,15 @@ def with_parameter(estimator: Any, path: str, value: Any) -> Any:
     return clone(estimator).set_params(**{path: value})
 
 
-def seeded(estimator: Any, random_parts: tuple[Any, ...], init: int | None) -> Any:
+def seeded(estimator: Any, traits: Traits, init: int | None) -> Any:
     """Return a copy that draws from `init`, and never from NumPy's global generator."""
-    # The estimator is a clone already, and cloning again costs a tenth of a small fit.
-    twin, parts = copy.deepcopy((estimator, random_parts))
+    if traits.plain:
+        # The estimator is a clone already, and cloning again costs a tenth of a small fit.
+        twin, parts = copy.deepcopy((estimator, traits.random_parts))
+    else:
+        # A deep copy of MNE's Xdawn, for one, lacks attributes.
+        twin = clone(estimator)
+        parts = random_parts_of(twin)
     seeds = np.random.SeedSequence(init).generate_state(len(parts)) >> 1
     for part, seed in zip(parts, seeds.tolist(), strict=True):
         if part.random_state is None:

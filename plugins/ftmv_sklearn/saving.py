@@ -80,12 +80,17 @@ def _from_fields(fields: dict[str, Any]) -> Any:
     if others := sorted(set(names) - _PLAIN_PARTS - splitters):
         ftmv.require_trust(" and ".join(others))
     try:
-        return skops.loads(archive, trusted=names)
+        value = skops.loads(archive, trusted=names)
     except (AttributeError, ImportError) as error:
         raise ftmv.PluginError(
             f"A saved estimator cannot be rebuilt: {error}. Install or define what it names, in "
             "the version that it was saved with."
         ) from error
+    parameters = value.get_params() if isinstance(value, BaseEstimator) else {}
+    # Training would read pickles from the folder that it names.
+    if any(name.endswith("memory") and isinstance(each, str) for name, each in parameters.items()):
+        ftmv.require_trust("an estimator with a cache folder")
+    return value
 
 
 for _cls in (BaseEstimator, *_SPLITTERS):

@@ -5,12 +5,11 @@ import time
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import config_context
+from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 import ftmv
-from ftmv.engine.subsets import Subsets
-from ftmv.engine.threads import stop_if_unwanted, thread_count
+from ftmv import Subsets, stop_if_unwanted, thread_count
 from ftmv_sklearn.calls import Answers, calling
 
 # Less work than this, in seconds, is done before other processes have started on it.
@@ -21,7 +20,8 @@ _PIECES_A_PROCESS = 2
 class Job(NamedTuple):
     """One fold and labeling. `train` and `test` are trials by all features.
 
-    Each set of features gives `shape` for each part of the outputs but the winner.
+    `shape` is test trials by columns. `is_plain` says that the data are finite and that all parts
+    of the estimator are scikit-learn's own.
     """
 
     template: Any
@@ -31,7 +31,7 @@ class Job(NamedTuple):
     labels: np.ndarray | None
     shape: tuple[int, int]
     user: str
-    is_finite: bool
+    is_plain: bool
 
     def solve(self, subsets: Subsets, parts: tuple[str, ...]) -> list[np.ndarray]:
         """Return each part, with the subsets on the first axis."""
@@ -62,11 +62,8 @@ class Job(NamedTuple):
         for s, features in enumerate(subsets):
             stop_if_unwanted()
             try:
-                with (
-                    calling(self.user, "training or testing", self.is_finite),
-                    config_context(skip_parameter_validation=is_checked or None),
-                ):
-                    fitted = copy.deepcopy(self.template)
+                with calling(self.user, "training or testing", self.is_plain, is_checked):
+                    fitted = copy.deepcopy(self.template) if self.is_plain else clone(self.template)
                     fitted.fit(self.train.take(features, axis=1), self.y)
                     answers = Answers(fitted, self.test.take(features, axis=1), self.labels)
                     for result, part in zip(results, parts, strict=True):

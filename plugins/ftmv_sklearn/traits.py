@@ -21,9 +21,10 @@ _PREDICT_THE_BEST_SCORE = {
 class Traits(NamedTuple):
     """`kind` is 'classifier', 'regressor' or None.
 
-    stays_finite : no part can make NaN of finite data, so one check of X stands for all.
+    plain : all parts are scikit-learn's own. None then makes NaN of finite data, and a deep
+        copy is as good as a clone.
     wants_codes : a part takes only the labels 0..K-1.
-    random_parts : the parts that have a `random_state`.
+    random_parts : those with a `random_state`.
     """
 
     kind: str | None
@@ -33,7 +34,7 @@ class Traits(NamedTuple):
     takes_nan: bool
     online: bool
     threadsafe: bool
-    stays_finite: bool
+    plain: bool
     wants_codes: bool
     random_parts: tuple[Any, ...]
 
@@ -54,9 +55,17 @@ def traits_of(estimator: Any) -> Traits:
         takes_nan=_takes_nan(estimator),
         online=hasattr(estimator, "partial_fit"),
         threadsafe=runs_no_other_code and not any(map(_shares_random_state, parts)),
-        stays_finite=runs_no_other_code,
+        plain=runs_no_other_code,
         wants_codes=any(_package(part) == "xgboost" for part in parts),
-        random_parts=tuple(filter(_may_draw, [estimator, *parameters.values()])),
+        random_parts=random_parts_of(estimator),
+    )
+
+
+def random_parts_of(estimator: Any) -> tuple[Any, ...]:
+    """Return the estimator's parts, itself included, that have a `random_state`."""
+    parts = (estimator, *estimator.get_params().values())
+    return tuple(
+        each for each in parts if hasattr(each, "random_state") and not isinstance(each, type)
     )
 
 
@@ -69,10 +78,6 @@ def predicts_best_score(estimator: Any) -> bool:
 
 def _package(value: Any) -> str:
     return str(getattr(value, "__module__", "")).partition(".")[0]
-
-
-def _may_draw(part: Any) -> bool:
-    return not isinstance(part, type) and hasattr(part, "random_state")
 
 
 def _in_order(estimator: Any) -> Iterator[Any]:

@@ -86,6 +86,12 @@ def test_a_module_that_a_file_names_is_imported_only_with_trust(path, tmp_path, 
         ftmv.load(path, trust=True)
 
 
+def test_a_cache_folder_needs_trust(path):
+    ftmv.save(path, clf=ft_mv_sklearn(make_pipeline(SVC(), memory=str(path.parent))))
+    with pytest.raises(ftmv.TrustError, match="cache folder"):
+        ftmv.load(path)
+
+
 def test_a_lambda_is_refused_when_saved_and_not_when_it_is_too_late(path):
     with pytest.raises(ftmv.InputError, match="lambda.*top level"):
         ftmv.save(path, step=ft_mv_sklearn(FunctionTransformer(lambda X: X)))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from mne.decoding import CSP, Scaler, Vectorizer, XdawnTransformer
+from mne.preprocessing import Xdawn
 from pyriemann.classification import MDM
 from pyriemann.estimation import Covariances, XdawnCovariances
 from pyriemann.tangentspace import TangentSpace
@@ -45,6 +46,7 @@ def test_xdawn_finds_the_p300_whole_or_step_by_step(steps, p300):
         ([Covariances(), MDM()], False),
         ([Scaler(scalings="mean"), Vectorizer(), LogisticRegression()], False),
         ([CSP(2), LogisticRegression()], True),
+        ([XdawnTransformer(1), Vectorizer(), LogisticRegression()], True),
     ],
 )
 def test_estimators_on_epochs_are_saved(steps, trust, tmp_path):
@@ -53,6 +55,12 @@ def test_estimators_on_epochs_are_saved(steps, trust, tmp_path):
     ftmv.save(tmp_path / "m.mat", clf=ft_mv_sklearn(pipeline).train(X, Y))
     loaded = ftmv.load(tmp_path / "m.mat", trust=trust)["clf"]
     np.testing.assert_allclose(loaded.test(X), pipeline.fit(X, Y).predict_proba(X))
+
+
+def test_the_xdawn_that_takes_only_epochs_points_to_the_other():
+    X, Y = blobs(30, p=60)
+    with pytest.raises(ftmv.InputError, match="XdawnTransformer"):
+        ft_mv_sklearn(Xdawn()).train(X.reshape(30, 3, 20), Y)
 
 
 def test_xgboost_takes_any_labels():
