@@ -41,12 +41,11 @@ _TABLE_CELLS = (
     str,
     np.ndarray,
     np.generic,
-    pd.DataFrame,
-    pd.Categorical,
     MatlabOpaque,
     MatlabCanonicalEmpty,
     MatlabContainerMap,
 )
+_NULLABLE_ARRAYS = (pd.arrays.BooleanArray, pd.arrays.IntegerArray, pd.arrays.FloatingArray)
 
 # The tags, size and name that precede each value in a file.
 _OVERHEAD_BYTES = 128
@@ -93,8 +92,9 @@ class Encoder:
         if isinstance(value, int):
             return self.array(np.array(_double(value, where)), where)
         if isinstance(value, pd.Series | pd.Index):
-            is_categorical = isinstance(value.dtype, pd.CategoricalDtype)
-            column = value.array if is_categorical else value.to_numpy()
+            series = _plain_column(pd.Series(value), where)
+            is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
+            column = series.array if is_categorical else series.to_numpy()
             return self.encode(column.reshape(-1, 1), where, depth)
         return self.matlab_object(value, where)
 
@@ -156,7 +156,7 @@ class Encoder:
             return _table(value, where)
         if isinstance(value, pd.Categorical):
             self.nbytes += value.nbytes
-            return value.rename_categories(str)
+            return _categorical(value, where)
         if isinstance(value, Opaque) and value.content is not None:
             return value.content
         if isinstance(value, Opaque):
@@ -195,15 +195,61 @@ def _table(table: pd.DataFrame, where: str) -> pd.DataFrame:
     if not table.columns.is_unique:
         raise InputError(f"{where} cannot be saved with two columns of one name. Rename one.")
     for name, column in table.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            table[name] = column.cat.rename_categories(str)
-        for cell in column if column.dtype == object else []:
-            if not (cell is None or is_number(cell) or isinstance(cell, _TABLE_CELLS)):
-                raise InputError(
-                    f"{where}.{name} cannot be saved: it holds a {type(cell).__name__}. "
-                    "Use numbers, text or arrays in a table."
-                )
+        place = f"{where}.{name}"
+        if column.dtype == object:
+            cells = object_array((_table_cell(cell, place) for cell in column), column.shape)
+            table[name] = pd.Series(cells, table.index, dtype=object)
+        else:
+            table[name] = _plain_column(column, place)
     return table
+
+
+def _table_cell(cell: Any, where: str) -> Any:
+    if isinstance(cell, pd.DataFrame):
+        return _table(cell, where)
+    if isinstance(cell, pd.Categorical):
+        return _categorical(cell, where)
+    if cell is None or is_number(cell) or isinstance(cell, _TABLE_CELLS):
+        return cell
+    raise InputError(
+        f"{where} cannot be saved: it holds a {type(cell).__name__}. "
+        "Use numbers, text or arrays in a table."
+    )
+
+
+def _plain_column(column: pd.Series, where: str) -> pd.Series:
+    """Return a column in a dtype that MATLAB has. mat-io writes any other as empty structs."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return pd.Series(_categorical(column.array, where), column.index)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        warnings.warn(f"{where} is saved in UTC, without its time zone {dtype.tz}.", stacklevel=2)
+        return column.dt.tz_convert(None)
+    if isinstance(column.array, _NULLABLE_ARRAYS):
+        if dtype.kind == "f" or not column.hasnans:
+            return column.astype(dtype.numpy_dtype)
+        # Only a double can hold the NaN that marks a missing value.
+        for value in column.dropna().tolist():
+            _double(value, f"A value in {where}")
+        return column.astype(float)
+    if isinstance(dtype, pd.StringDtype):
+        return column
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufcMmO" and dtype.char not in "gG":
+        return column.astype(np.float32) if dtype == np.float16 else column
+    raise InputError(
+        f"{where} cannot be saved: MATLAB has no class for {dtype}. "
+        "Convert it to numbers, text, categories, datetimes or durations, as with .astype(str)."
+    )
+
+
+def _categorical(values: pd.Categorical, where: str) -> pd.Categorical:
+    names = pd.Index([str(category) for category in values.categories])
+    if not names.is_unique:
+        raise InputError(
+            f"{where} cannot be saved: MATLAB's categories are text, and two of its own are both "
+            f"{names[names.duplicated()][0]!r} as text. Rename or merge them."
+        )
+    return values.rename_categories(names)
 
 
 def _name_lost_notes(table: pd.DataFrame, where: str) -> None:
