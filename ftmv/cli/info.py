@@ -12,8 +12,17 @@ from ftmv.fieldtrip.axes import describe_axis
 from ftmv.fieldtrip.options import listing, texts
 from ftmv.io.files import load_stored
 from ftmv.io.find_models import is_model, with_models
-from ftmv.io.structures import is_numeric, structure_kind, with_axes
-from ftmv.io.values import MODEL_FIELD, Opaque, as_matrix, size_text
+from ftmv.io.structures import DESCRIPTIVE_FIELDS, is_numeric, structure_kind, with_axes
+from ftmv.io.values import (
+    MODEL_FIELD,
+    Cell,
+    Opaque,
+    as_matrix,
+    is_empty,
+    is_number,
+    object_array,
+    size_text,
+)
 
 _NOT_DATA = ("cfg", "previous", "cv", "label", "time", "freq", "dimord", "trialinfo")
 _MAX_LISTED_VALUES = 8
@@ -64,20 +73,51 @@ def _variable(value: Any) -> dict[str, Any]:
             facts[axis] = describe_axis(np.ravel(points), axis)
     for name in (name for name in value if name not in _NOT_DATA):
         if is_numeric(field := value[name]) and np.size(field):
-            fitted = with_axes(value, name, field) if kind != "raw" else None
+            has_axes = kind != "raw" and name not in DESCRIPTIVE_FIELDS
+            fitted = with_axes(value, name, field) if has_axes else None
             facts[name] = f"{_summary(field)}, {'_'.join(fitted[1])}" if fitted else _summary(field)
         elif name == "trial" and kind in ("raw", "comp") and isinstance(field, list):
             sizes = dict.fromkeys(size_text(np.shape(trial)) for trial in field)
             facts[name] = f"{len(field)} trials of {listing(sizes, 3)}"
+        elif kind == "source" and name in ("avg", "trial"):
+            facts |= _nested_fields(name, field)
+        elif kind == "source" and isinstance(field, Cell):
+            facts[name] = _summary(field)
     return facts | _trialinfo(value.get("trialinfo"))
+
+
+def _nested_fields(name: str, value: Any) -> dict[str, str]:
+    """Describe the `avg.pow` or `trial(i).pow` of an old source, and the fields beside them."""
+    items = value if isinstance(value, list) else [value]
+    structs = [item for item in items if isinstance(item, Mapping)]
+    facts = {}
+    for field in dict.fromkeys(field for struct in structs for field in struct):
+        arrays = [struct.get(field) for struct in structs]
+        sizes = [_summary(one) for one in arrays if is_numeric(one) or isinstance(one, Cell)]
+        if sizes and name == "avg":
+            facts[f"avg.{field}"] = sizes[0]
+        elif sizes:
+            facts[f"trial(i).{field}"] = (
+                f"{len(sizes)} trials of {listing(dict.fromkeys(sizes), 3)}"
+            )
+    return facts
 
 
 def _trialinfo(info: Any) -> dict[str, str]:
     """Return each column by the name that --design takes, with how often its values occur."""
+    if is_empty(info):
+        return {}
     if is_numeric(info):
         columns = dict(enumerate(as_matrix(info).T, 1))
+    elif hasattr(info, "columns"):
+        columns = dict(info.items())
+    elif isinstance(info, Cell) and all(
+        isinstance(i, str) or is_number(i) or is_empty(i) for i in info
+    ):
+        cells = object_array(info, info.shape)
+        columns = dict(enumerate(cells.reshape(-1, 1).T if len(cells) == 1 else cells.T, 1))
     else:
-        columns = dict(info.items()) if hasattr(info, "columns") else {}
+        return {"trialinfo": "struct" if isinstance(info, Mapping) else _summary(info)}
     facts = {}
     for name, column in columns.items():
         shown = [f"{item:.15g}" if isinstance(item, float) else str(item) for item in column]

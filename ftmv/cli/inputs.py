@@ -11,30 +11,37 @@ import numpy as np
 
 from ftmv.base.errors import InputError
 from ftmv.cli.tables import read_column
-from ftmv.fieldtrip.options import listing
+from ftmv.fieldtrip.options import listing, texts
 from ftmv.io.files import load_stored, writable_target
 from ftmv.io.structures import data_kind, is_numeric
 from ftmv.io.values import Struct, as_matrix, is_empty
 
 _IN_FILE = re.compile(r"(?P<path>.+\.(?P<suffix>csv|tsv|mat))(?::(?P<part>.*))?", re.IGNORECASE)
 _PASSED_ON = ["mva", "parameter", "latency", "frequency", "metric", "sigtest", "resample"]
-_PASSED_ON += ["avgoverchan", "avgoverfreq", "avgovertime", "randomseed"]
+_PASSED_ON += ["avgoverchan", "avgoverfreq", "avgovertime", "nanmean", "randomseed"]
 
 
 class DataFiles:
-    """The FieldTrip structures in some files, in order, and the variables beside them."""
+    """The FieldTrip structures in some files, in order, and the variables beside them.
+
+    `conditions` has the same structures by file, or by variable if there is one file.
+    """
 
     def __init__(self, paths: Iterable[str], variable: str | None) -> None:
         self.files = [(path, load_stored(path, *parted(variable))) for path in paths]
         self.structures: list[Any] = []
         self.arrays: list[np.ndarray] = []
+        self.conditions: list[Any] = []
         for path, variables in self.files:
+            values = []
             for name in parted(variable) or [_data_variable(path, variables)]:
                 value = variables[name]
                 if is_numeric(value):
                     self.arrays.append(as_matrix(value))
                     value = _as_structure(self.arrays[-1])
                 self.structures += value if isinstance(value, list) else [value]
+                values.append(value)
+            self.conditions += values if len(self.files) == 1 else [values]
 
     def column(self, source: str) -> Any:
         """Return what --design or --groups names, in a form that a cfg takes."""
@@ -70,20 +77,21 @@ def analysis_cfg(options: Namespace, data: DataFiles) -> dict[str, Any]:
         given.setdefault("design", "Y")
     cfg |= {name: data.column(given[name]) for name in ("design", "groups") if name in given}
     cfg |= {name: parted(given[name]) for name in ("channel", "statistic") if name in given}
+    if _are_indices(cfg.get("channel", []), data):
+        cfg["channel"] = [float(item) for item in cfg["channel"]]
     if len(data.structures) == 1 and "design" not in cfg:
         raise InputError("Name the labels, as in --design trialinfo:1, or give a file a condition.")
     return cfg
 
 
-def check_output(path: str | None, options: Namespace) -> None:
+def check_output(path: str | None, options: Namespace, also_read: Iterable[str] = ()) -> None:
     """Refuse, before any work, a file that cannot be written or that the command reads."""
     if path is None:
         return
-    target, given = writable_target(path), vars(options)
+    given = vars(options)
     columns = [_IN_FILE.fullmatch(given.get(name) or "") for name in ("design", "groups")]
     sources = [*options.files, given.get("cfg"), *(match["path"] for match in columns if match)]
-    if any(source and Path(source).expanduser().resolve() == target for source in sources):
-        raise InputError(f"The result would overwrite the input {path}. Choose another name.")
+    writable_target(path, filter(None, [*sources, *also_read]))
 
 
 def only_variable(path: str, candidates: Iterable[str], what: str, advice: str = "") -> str:
@@ -104,6 +112,13 @@ def parted(text: str | None) -> list[str]:
 def tell(message: str) -> None:
     """Report progress, apart from the results."""
     print(message, file=sys.stderr)
+
+
+def _are_indices(items: list[str], data: DataFiles) -> bool:
+    """Tell whether --channel has only whole numbers, none of which is a channel's name."""
+    structs = [one for one in data.structures if isinstance(one, Mapping)]
+    labels = {label for one in structs for label in texts(one.get("label")) or []}
+    return bool(items) and all(item.isdecimal() and item not in labels for item in items)
 
 
 def _data_variable(path: str, variables: Struct) -> str:

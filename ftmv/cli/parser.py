@@ -13,11 +13,17 @@ from ftmv import __version__
 from ftmv.base.errors import FtmvError
 
 _SOURCES = "trialinfo:1, a variable, FILE.mat:VARIABLE, or FILE.csv:COLUMN (also .tsv)"
+_RANGES = {
+    "--latency": "BEGIN END or one time, in seconds; or prestim, poststim or minperiod",
+    "--frequency": "LOW HIGH or one frequency, in hertz",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
-    options = _parser().parse_args(arguments)
+    options = _parser().parse_args(
+        _with_joined_ranges(sys.argv[1:] if arguments is None else arguments)
+    )
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Labels may hold any letter, whatever the locale can show.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -37,6 +43,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _with_joined_ranges(arguments: Sequence[str]) -> list[str]:
+    """Attach to each range option its one or two numbers.
+
+    argparse would take -1e-1 for an option, and a FILE after one number for a second.
+    """
+    joined, rest = [], list(arguments)
+    while rest:
+        word = rest.pop(0)
+        ends: list[str] = []
+        while word in _RANGES and rest and len(ends) < 2 and _range(rest[0]) != rest[0]:
+            ends.append(rest.pop(0))
+        joined.append(f"{word}={' '.join(ends)}" if ends else word)
+    return joined
+
+
+def _range(text: str) -> list[float] | str:
+    """Return the numbers in a text, or else the text, which may name a range."""
+    try:
+        return [float(end) for end in text.split(" ")]
+    except ValueError:
+        return text
 
 
 def _say(message: str) -> None:
@@ -116,8 +145,9 @@ def _add_analysis(parser: argparse.ArgumentParser) -> None:
     add("--design", help=f"the labels: {_SOURCES}")
     add("--groups", help="the run or subject of each trial, named as --design is")
     add("--parameter", help="the field to decode, such as trial or powspctrm")
-    add("--channel", help="names, wildcards or groups, parted by commas, as in 'MEG,-MLT*'")
-    add("--latency", nargs=2, type=float, metavar=("BEGIN", "END"), help="in seconds")
-    add("--frequency", nargs=2, type=float, metavar=("LOW", "HIGH"), help="in hertz")
+    add("--channel", help="names, wildcards, groups or indices from 1, as in 'MEG,-MLT*' or 1,2")
+    for flag, meaning in _RANGES.items():
+        add(flag, type=_range, metavar="RANGE", help=meaning)
     for axis, things in (("chan", "channels"), ("freq", "frequencies"), ("time", "times")):
         add(f"--avgover{axis}", action="store_true", default=None, help=f"average the {things}")
+    add("--nanmean", action="store_true", default=None, help="skip NaN in those averages")

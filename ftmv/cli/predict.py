@@ -15,6 +15,7 @@ from ftmv.cli.output import print_json
 from ftmv.fieldtrip.design import read_partition
 from ftmv.fieldtrip.inputs import read_inputs
 from ftmv.fieldtrip.matching import matching_features
+from ftmv.fieldtrip.options import input_names
 from ftmv.fieldtrip.selection import select
 from ftmv.io.files import load
 
@@ -43,7 +44,8 @@ def run(options: Namespace) -> None:
 def _trials(description: Any, data: DataFiles) -> tuple[np.ndarray, str | None]:
     """Return the trials as the model takes them, and the field that they come from."""
     if hasattr(description, "keys") and "kept" in description:
-        parts = [matching_features(description, one) for one in data.structures]
+        named = zip(data.structures, input_names(len(data.structures)), strict=True)
+        parts = [matching_features(description, one, name) for one, name in named]
         return np.concatenate(parts), description["parameter"]
     if len(data.arrays) == len(data.structures) == 1:
         return data.arrays[0], None

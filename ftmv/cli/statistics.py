@@ -8,6 +8,7 @@ from typing import Any
 
 from ftmv.cli.inputs import DataFiles, check_output, only_variable, tell
 from ftmv.cli.output import print_json, print_pairs
+from ftmv.fieldtrip.options import file_names
 from ftmv.fieldtrip.statistics import statistics
 from ftmv.io.files import load, save
 from ftmv.registry.trust import reading_from
@@ -15,21 +16,23 @@ from ftmv.registry.trust import reading_from
 
 def run(options: Namespace) -> None:
     """Run the cfg in a MAT file on the data files, and print its scores."""
-    check_output(options.out, options)
     variables = load(options.cfg, trust=options.trust)
     structs = [name for name, value in variables.items() if isinstance(value, Mapping)]
     name = "cfg" if "cfg" in structs else only_variable(options.cfg, structs, "cfg")
+    cfg = variables[name]
+    for path in (options.out, *file_names(cfg, "outputfile")):
+        check_output(path, options, file_names(cfg, "inputfile"))
     data = DataFiles(options.files, options.variable)
     # An mva that is text is parsed only as the cfg runs.
     with reading_from(f"The {name} in {options.cfg}", options.trust):
-        report(variables[name], data, options)
+        report(cfg, data, options)
 
 
 def report(cfg: Mapping[str, Any], data: DataFiles, options: Namespace) -> None:
     """Run a cfg, print the scores, and save the `stat` if that was asked for."""
     # What a verbose method prints is progress.
     with redirect_stdout(sys.stderr):
-        stat = statistics(cfg, *data.structures)
+        stat = statistics(cfg, *data.conditions)
     cv = stat.cv
     summary = {"analysis": cv.mva[0].name(), "folds": len(cv.mva)}
     if cv.classes is not None:

@@ -18,7 +18,7 @@ def run(options: Namespace) -> None:
     mva = parse_mva(options.mva or DEFAULT_MVA)
     data = DataFiles(options.files, options.variable)
     cfg = analysis_cfg(options, data)
-    features = prepare(cfg, *data.structures)
+    features = prepare(cfg, *data.conditions)
     X, Y, groups = features.X, features.design, features.groups
     # Only NaN differs from itself, also among text.
     labelled = (Y == Y).reshape(len(Y), -1).any(axis=1)

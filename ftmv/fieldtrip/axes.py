@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.errors import InputError, unknown_name
+from ftmv.fieldtrip.options import input_names, numbers
 
 # Points of two axes that are this close, in seconds or hertz, are the same point.
 TOLERANCE = 1e-5
@@ -33,12 +34,12 @@ def limits(value: Any, axis: str, shared_period: Span | None) -> Span:
         if named[value][0] > named[value][1]:
             raise InputError(f"{field} is 'minperiod'. {period_advice(named[value])}")
         return named[value]
-    ends = np.ravel(value)
-    if ends.dtype.kind not in "iuf" or ends.size > 2 or not ends[0] <= ends[-1]:
+    ends = numbers(value)
+    if ends is None or ends.size not in (1, 2) or not ends.flat[0] <= ends.flat[-1]:
         raise InputError(
             f"{field} is {value!r}. Give one number, [begin, end] with the smaller first, or 'all'."
         )
-    return float(ends[0]), float(ends[-1])
+    return float(ends.flat[0]), float(ends.flat[-1])
 
 
 def period_advice(shared_period: Span) -> str:
@@ -70,7 +71,7 @@ def in_range(points: np.ndarray, span: Span, axis: str, name: str) -> np.ndarray
 
 def shared_points(axes: Sequence[np.ndarray], span: Span, axis: str) -> list[np.ndarray]:
     """Return, for each input, the indices of the selected points that all inputs have."""
-    names = ["the data"] if len(axes) == 1 else [f"input {n + 1}" for n in range(len(axes))]
+    names = input_names(len(axes))
     chosen = [in_range(own, span, axis, name) for own, name in zip(axes, names, strict=True)]
     points = [own[indices] for own, indices in zip(axes, chosen, strict=True)]
     start, end = max(own.min() for own in points), min(own.max() for own in points)

@@ -1,5 +1,6 @@
 """From selected data to what a crossvalidator takes, and from its maps back to the data's shape."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -76,14 +77,20 @@ def _usable_features(selection: Selection) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         if np.isfinite(values.sum()):
             return kept
-    kept &= ~np.isnan(values).all(axis=0)
-    refused = ~np.isfinite(values) & kept
-    if refused.any():
-        raise _not_finite(selection, refused)
+    absent = kept & np.isnan(values).all(axis=0)
+    kept &= ~absent
+    require_finite(selection, kept, "Only features that are NaN in every trial can be left out.")
     if not kept.any():
         raise InputError(
             "Every selected feature is NaN in every trial. Select other times or frequencies, "
             "or set cfg.nanmean = 'yes' if a mean runs over NaN."
+        )
+    if (lost := absent & selection.spoiled).any():
+        warnings.warn(
+            f"A mean over NaN leaves out {lost.sum()} of {lost.size} features that have finite "
+            f"values too, the first at {_place(selection, np.argwhere(lost)[0])}. Set cfg.nanmean "
+            "= 'yes' to average those, or narrow cfg.latency, cfg.frequency or cfg.channel.",
+            stacklevel=2,
         )
     return kept
 
@@ -99,7 +106,11 @@ def _only(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return values.T[kept.T].T
 
 
-def _not_finite(selection: Selection, refused: np.ndarray) -> InputError:
+def require_finite(selection: Selection, kept: np.ndarray, reason: str) -> None:
+    """Refuse NaN or infinity in the `kept` features, naming the first one's trial and place."""
+    refused = ~np.isfinite(selection.values) & kept
+    if not refused.any():
+        return
     trials = np.flatnonzero(refused.reshape(len(refused), -1, order="A").any(axis=1))
     feature = np.unravel_index(refused[trials[0]].argmax(), refused.shape[1:])
     value = selection.values[trials[0], *feature]
@@ -109,9 +120,7 @@ def _not_finite(selection: Selection, refused: np.ndarray) -> InputError:
             break
         row -= one.count
     trial = row if one.tapers is None else np.searchsorted(one.tapers.cumsum(), row, "right")
-    place = ", ".join(
-        _point(selection.fields, *pair) for pair in zip(selection.axes, feature, strict=True)
-    )
+    place = _place(selection, feature)
     advice = "Reject those trials, repair them, or select around them."
     period = shared_period(selection.inputs)
     if period and (
@@ -119,11 +128,15 @@ def _not_finite(selection: Selection, refused: np.ndarray) -> InputError:
         or not period[0] <= selection.fields.time[feature[-1]] <= period[1]
     ):
         advice = period_advice(period)
-    return InputError(
+    raise InputError(
         f"Trial {trial + 1} of {one.name} is {'NaN' if np.isnan(value) else 'infinite'} at {place} "
-        f"({len(trials)} of {len(refused)} observations have such values). Only features that are "
-        f"NaN in every trial can be left out. {advice}"
+        f"({len(trials)} of {len(refused)} observations have such values). {reason} {advice}"
     )
+
+
+def _place(selection: Selection, feature: Any) -> str:
+    pairs = zip(selection.axes, feature, strict=True)
+    return ", ".join(_point(selection.fields, axis, index) for axis, index in pairs)
 
 
 def _point(fields: Struct, axis: str, index: int) -> str:

@@ -1,16 +1,17 @@
 """Taking from new data the very features that a model was trained on."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ftmv.base.errors import InputError
 from ftmv.fieldtrip.axes import CFG_FIELD, TOLERANCE, describe_axis
-from ftmv.fieldtrip.features import Features
+from ftmv.fieldtrip.features import Features, require_finite
 from ftmv.fieldtrip.inputs import read_inputs
 from ftmv.fieldtrip.options import is_yes, listing, texts
-from ftmv.fieldtrip.selection import select
+from ftmv.fieldtrip.selection import Selection, select
 from ftmv.fieldtrip.sources import shared_inside
 from ftmv.io.values import Struct, size_text
 
@@ -34,8 +35,11 @@ def describe_features(cfg: Mapping[str, Any], features: Features, *data: Any) ->
     )
 
 
-def matching_features(description: Mapping[str, Any], data: Any) -> np.ndarray:
-    """Return one structure's trials by features, with channels matched by label."""
+def matching_features(description: Mapping[str, Any], data: Any, name: str) -> np.ndarray:
+    """Return one structure's trials by features, with channels matched by label.
+
+    `name` is what messages call the structure.
+    """
     (one,) = read_inputs([data], description["parameter"], None)
     if "_".join(one.axes) != description["axes"]:
         raise InputError(
@@ -47,7 +51,7 @@ def matching_features(description: Mapping[str, Any], data: Any) -> np.ndarray:
     labels = texts(points["labels"]) or [] if "chan" in one.axes else []
     if absent := [label for label in labels if label not in one.labels]:
         raise InputError(
-            f"The model needs the channels {listing(absent)}, which the data lacks. "
+            f"The model needs the channels {listing(absent)}, which {name} lacks. "
             "Repair them, or train without them."
         )
     if labels:
@@ -62,17 +66,34 @@ def matching_features(description: Mapping[str, Any], data: Any) -> np.ndarray:
         shared_inside([{**selection.fields, "pos": description["positions"]}, selection.fields])
     if description["means"]:
         selection = select({**cfg, **description["means"]}, data)
-    values = selection.values
+    values, fields = selection.values, Struct(selection.fields)
     for place, axis in enumerate(selection.axes, 1):
         if axis == "chan" and "avgoverchan" not in description["means"]:
-            values = values.take([selection.fields.label.index(name) for name in labels], place)
+            values = values.take([selection.fields.label.index(label) for label in labels], place)
+            fields.label = labels
     kept = np.ravel(description["kept"])
     if values[0].size != kept.size:
         raise InputError(
             f"The model was trained on {kept.size} features, but these trials are "
             f"{size_text(values.shape[1:])}. Compute them as the training data was."
         )
+    one.name = name
+    selection = replace(selection, values=values, fields=fields, inputs=[one])
+    needed = kept.reshape(values.shape[1:], order="F")
+    if "pos" in one.axes:
+        _check_inside(selection, needed, name)
+    require_finite(selection, needed, "The model needs that feature.")
     return values.reshape(len(values), -1, order="F")[:, kept]
+
+
+def _check_inside(selection: Selection, needed: np.ndarray, name: str) -> None:
+    by_position = np.moveaxis(needed, selection.axes.index("pos"), 0)
+    is_used = by_position.reshape(len(by_position), -1).any(axis=1)
+    if (outside := np.flatnonzero(is_used & ~selection.fields.inside)).size:
+        raise InputError(
+            f"The model needs the source positions {listing(outside + 1)}, which are outside in "
+            f"{name}. Use the training data's `inside`, or train without them."
+        )
 
 
 def _check_axis(axis: str, trained: np.ndarray, found: np.ndarray) -> None:

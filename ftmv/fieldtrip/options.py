@@ -1,6 +1,7 @@
 """Reading the fields of a cfg, whether it was written in Python or loaded from a file."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,12 @@ HOUSEKEEPING_FIELDS = (
 )
 
 
+def require_cfg(cfg: Any) -> None:
+    """Refuse a cfg that has no fields."""
+    if not isinstance(cfg, Mapping):
+        raise InputError(f"cfg is a {type(cfg).__name__}. Give a dict or a loaded struct first.")
+
+
 def option(cfg: Mapping[str, Any], name: str, default: Any = None) -> Any:
     """Return a field, or the default where it is absent or, as MATLAB's [], empty."""
     value = cfg.get(name)
@@ -38,6 +45,15 @@ def is_yes(cfg: Mapping[str, Any], name: str) -> bool:
     raise InputError(f"cfg.{name} is {value!r}. Use 'yes' or 'no'.")
 
 
+def file_names(cfg: Mapping[str, Any], field: str) -> list[Any]:
+    """Return the paths in cfg.inputfile or cfg.outputfile."""
+    value = option(cfg, field, [])
+    names = list(value) if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(name, str | PathLike) for name in names):
+        raise InputError(f"cfg.{field} is {value!r:.60}. Give the name of a MAT file.")
+    return names
+
+
 def is_all(value: Any) -> bool:
     """Tell whether a selection is unset or 'all'."""
     return is_empty(value) or texts(value) == ["all"]
@@ -47,15 +63,27 @@ def texts(value: Any) -> list[str] | None:
     """Return text, or a cell or array of text, as a list; None if it holds anything else."""
     if isinstance(value, CharMatrix):
         return [row.rstrip() for row in value.ravel().tolist()]
-    items = np.asarray(value, dtype=object).ravel(order="F").tolist()
+    try:
+        items = np.asarray(value, dtype=object).ravel(order="F").tolist()
+    except ValueError:  # Arrays of several sizes.
+        return None
     return [str(item) for item in items] if all(isinstance(i, str) for i in items) else None
+
+
+def numbers(value: Any, kinds: str = "iuf") -> np.ndarray | None:
+    """Return an array of numbers of these dtype kinds; None for text or rows of several lengths."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        return None
+    return array if array.dtype.kind in kinds else None
 
 
 def from_one(value: Any, length: int, what: str, things: str) -> np.ndarray:
     """Return indices that count from 1 as indices that count from 0."""
-    indices = np.ravel(value)
-    if indices.dtype.kind not in "iuf":
+    if (indices := numbers(value)) is None:
         raise InputError(f"{what} is {value!r}, but must be numbers from 1 to {length}.")
+    indices = indices.ravel()
     wrong = indices[~np.isin(indices, np.arange(1, length + 1))]
     if wrong.size:
         raise InputError(
@@ -63,6 +91,11 @@ def from_one(value: Any, length: int, what: str, things: str) -> np.ndarray:
             "Indices are whole numbers that count from 1, as in MATLAB."
         )
     return indices.astype(int) - 1
+
+
+def input_names(count: int) -> list[str]:
+    """Return what messages call each of this many inputs."""
+    return ["the data"] if count == 1 else [f"input {number + 1}" for number in range(count)]
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from ftmv.base.errors import InputError
 from ftmv.base.memory import require_memory
 from ftmv.fieldtrip.axes import TOLERANCE, Span
+from ftmv.fieldtrip.options import numbers
 from ftmv.io.structures import with_lengths
 from ftmv.io.values import size_text
 
@@ -20,6 +21,13 @@ class RawTrials:
     """
 
     def __init__(self, data: Mapping[str, Any], channels: int, name: str) -> None:
+        for field, kinds in (("time", "iuf"), ("trial", "biufc")):
+            for number, value in enumerate(data[field], 1):
+                if numbers(value, kinds) is None:
+                    raise InputError(
+                        f"{field}{{{number}}} of {name} is {value!r:.40}, not an array of "
+                        "numbers. Repair or remove that trial."
+                    )
         times = [np.ravel(time).astype(float, copy=False) for time in data["time"]]
         if not times or len(times) != len(data["trial"]):
             raise InputError(

@@ -44,20 +44,34 @@ def scores(cv: ft_mv_crossvalidator, names: list[str]) -> Struct:
     is_classifier = cv.classes is not None
     performance = cv.performance()
     missing = for_each(performance, lambda _: np.nan)
+    is_circular = is_classifier and _overlap(cv.trainfolds, cv.testfolds)
+    if is_circular and not (cv.sigtest and names):
+        warnings.warn(
+            "The default p-values are NaN. The method was tested on trials that it was trained "
+            "on, so a test would be invalid. Use two folds or more.",
+            stacklevel=2,
+        )
     if cv.sigtest:
         pvalue = cv.significance()
     else:
-        pvalue = _default_pvalue(cv, missing) if is_classifier else missing
+        pvalue = _default_pvalue(cv, missing) if is_classifier and not is_circular else missing
     statistic = Struct()
     for name in names or (["accuracy", "binomial"] if is_classifier else ["r2", "correlation"]):
         if name.startswith("-"):
             statistic[f"minus_{name[1:]}"] = for_each(_statistic(cv, name[1:]), lambda x: -x)
-        elif name == "binomial" and not names and pvalue is missing:
+        elif name == "binomial" and not names and (is_circular or pvalue is missing):
             statistic[name] = missing
         else:
             statistic[name] = _statistic(cv, name)
     metric = metric_for(cv.metric, is_classifier).name
     return Struct(metric=metric, performance=performance, pvalue=pvalue, statistic=statistic)
+
+
+def _overlap(train: Any, test: Any) -> bool:
+    """Tell whether a fold, among lists of them, tests on a trial that it trains on."""
+    if isinstance(test, list):
+        return any(map(_overlap, train, test))
+    return bool(np.isin(test, train).any())
 
 
 def _default_pvalue(cv: ft_mv_crossvalidator, missing: Any) -> Any:

@@ -13,7 +13,7 @@ from ftmv.base.memory import require_memory
 from ftmv.fieldtrip.axes import CFG_FIELD, Span, limits, shared_points
 from ftmv.fieldtrip.channels import shared_channels
 from ftmv.fieldtrip.inputs import Input, is_consecutive, read_inputs
-from ftmv.fieldtrip.options import is_all, is_yes, option, texts
+from ftmv.fieldtrip.options import is_all, is_yes, option, require_cfg, texts
 from ftmv.fieldtrip.sources import shared_inside
 from ftmv.io.values import Cell, Struct
 
@@ -37,13 +37,15 @@ class Selection:
 
     `values` has the observations of each input in turn, and then the axes named in `axes`; it may
     hold NaN, and is a view of the data where it can be. `fields` describes those axes as a `stat`
-    does: `dimord`, `label`, `time` and so on.
+    does: `dimord`, `label`, `time` and so on. `spoiled` marks the features that a mean made NaN
+    in some observation although it had finite terms.
     """
 
     values: np.ndarray
     axes: tuple[str, ...]
     fields: Struct
     inputs: list[Input]
+    spoiled: np.ndarray | np.bool_ = np.False_
 
 
 def select(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> Selection:
@@ -51,8 +53,7 @@ def select(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> Selec
 
     `kind` is 'timelock', 'freq' or 'source' to refuse other data, or None to accept any.
     """
-    if not isinstance(cfg, Mapping):
-        raise InputError(f"cfg is a {type(cfg).__name__}. Give a dict or a loaded struct first.")
+    require_cfg(cfg)
     if not is_all(cfg.get("trials")):
         raise InputError("cfg.trials is not supported. Select trials first, as with ft_selectdata.")
     inputs = read_inputs(data, option(cfg, "parameter"), kind)
@@ -74,19 +75,24 @@ def select(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> Selec
     _check_memory(inputs, chosen[0], is_averaged=bool(averaged))
     skip_nan = is_yes(cfg, "nanmean")
     blocks = []
+    spoiled: np.ndarray | np.bool_ = np.False_
     for one, own in zip(inputs, chosen, strict=True):
-        block = one.take(own)
+        block = terms = one.take(own)
         for axis in averaged:
             block = _mean(block, tuple(n for n, a in enumerate(axes, 1) if a == axis), skip_nan)
+        if averaged and (is_nan := np.isnan(block)).any():
+            places = tuple(n for n, a in enumerate(axes, 1) if a in averaged)
+            spoiled = spoiled | (is_nan & np.isfinite(terms).any(places, keepdims=True)).any(0)
         blocks.append(block)
+        # A copy of one input's terms must not outlast the making of the next.
+        del terms
     for axis in averaged:
         if axis == "chan":
             fields.label = _column([f"mean({', '.join(fields.label)})"])
         else:
             fields[axis] = fields[axis].mean(keepdims=True)
-    return Selection(
-        blocks[0] if len(blocks) == 1 else np.concatenate(blocks), axes, fields, inputs
-    )
+    values = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+    return Selection(values, axes, fields, inputs, spoiled)
 
 
 def shared_period(inputs: list[Input]) -> Span | None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.errors import InputError
-from ftmv.fieldtrip.options import from_one
+from ftmv.base.memory import require_memory
+from ftmv.fieldtrip.options import from_one, numbers
 from ftmv.io.structures import axis_length, is_cell, possible_axes, with_lengths
 from ftmv.io.values import Column, Struct, as_matrix, is_empty
 
@@ -15,9 +16,11 @@ from ftmv.io.values import Column, Struct, as_matrix, is_empty
 def as_source(data: Mapping[str, Any], parameter: str, name: str) -> Struct:
     """Return the structure with `pos`, `inside` as a mask and the parameter as one array."""
     source = Struct(data)
-    grid = tuple(np.ravel(source.get("dim", [])).astype(int))
+    grid = _grid(source, name)
     if "pos" not in source:
-        source.pos = _voxel_positions(grid, np.asarray(source.transform, float))
+        source.pos = _voxel_positions(grid, source.transform, name)
+    if numbers(source.pos) is None:
+        raise InputError(f"`pos` of {name} is {source.pos!r:.40}. Give x, y and z a position.")
     source.pos = as_matrix(source.pos)
     source.inside = _inside_mask(source, name).view(Column)
 
@@ -57,7 +60,23 @@ def _has(struct: Any, field: str) -> bool:
     return isinstance(struct, Mapping) and field in struct
 
 
-def _voxel_positions(grid: tuple[int, ...], transform: np.ndarray) -> np.ndarray:
+def _grid(source: Struct, name: str) -> tuple[int, ...]:
+    dim = numbers(source.get("dim") if not is_empty(source.get("dim")) else [])
+    is_whole = dim is not None and np.all(np.isfinite(dim) & (dim >= 1) & (dim == np.round(dim)))
+    # Beside `pos`, `dim` is optional. A volume has nothing else to place its voxels by.
+    if dim is None or not is_whole or ("pos" not in source and dim.size != 3):
+        raise InputError(
+            f"`dim` of {name} is {source.dim!r:.40}. Give the numbers of voxels along three axes, "
+            "as in [20, 30, 1]."
+        )
+    return tuple(int(length) for length in dim.flat)
+
+
+def _voxel_positions(grid: tuple[int, ...], value: Any, name: str) -> np.ndarray:
+    transform = numbers(value)
+    if transform is None or transform.shape not in ((4, 4), (3, 4)):
+        raise InputError(f"`transform` of {name} is {value!r:.40}. Give a 4 x 4 matrix.")
+    require_memory(72 * math.prod(grid), f"The voxel positions of {name}", "Check its `dim`.")
     voxels = np.column_stack(np.unravel_index(np.arange(math.prod(grid)), grid, order="F")) + 1
     return voxels @ transform[:3, :3].T + transform[:3, 3]
 
@@ -66,7 +85,9 @@ def _inside_mask(source: Struct, name: str) -> np.ndarray:
     count = len(source.pos)
     if "inside" not in source:
         return np.ones(count, bool)
-    inside = np.asarray(source.inside).ravel(order="F")
+    if (inside := numbers(source.inside, "biuf")) is None:
+        raise InputError(f"`inside` of {name} is {source.inside!r:.40}. Give a mask or indices.")
+    inside = inside.ravel(order="F")
     if inside.size == count and np.isin(inside, (0, 1)).all():
         return inside.astype(bool)
     if inside.dtype == bool:
@@ -83,7 +104,8 @@ def _by_position(value: Any, count: int, grid: tuple[int, ...]) -> Any:
     """Return a field with one axis of positions, where it is a row or has the grid's three."""
     if is_cell(value):
         return value
-    array = np.asarray(value)
+    if (array := numbers(value, "biufc")) is None:
+        return value
     if array.size == count and array.ndim < 3:
         return array.ravel(order="F")
     if len(grid) == 3 and math.prod(grid) == count and (*array.shape, 1)[:3] == grid:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,20 @@ from ftmv.base.errors import InputError, unknown_name
 from ftmv.fieldtrip.design import read_partition
 from ftmv.fieldtrip.features import Features, prepare
 from ftmv.fieldtrip.maps import model_fields
-from ftmv.fieldtrip.options import DATA_FIELDS, HOUSEKEEPING_FIELDS, is_yes, listing, option, texts
+from ftmv.fieldtrip.options import (
+    DATA_FIELDS,
+    HOUSEKEEPING_FIELDS,
+    file_names,
+    is_yes,
+    listing,
+    option,
+    require_cfg,
+    texts,
+)
 from ftmv.fieldtrip.scores import asked_statistics, scores
 from ftmv.fieldtrip.validator import DEFAULT_MVA, VALIDATOR_FIELDS, make_validator
 from ftmv.io.files import load, save, writable_target
-from ftmv.io.values import Struct
+from ftmv.io.values import Cell, Struct
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 
 _ANALYSIS_FIELDS = ("method", *DATA_FIELDS, *VALIDATOR_FIELDS, "statistic", "dataset")
@@ -72,10 +80,10 @@ def statistics(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> S
     # Whatever can be refused without the data is refused before any is read or decoded.
     validator = make_validator(cfg)
     names = asked_statistics(cfg, validator.mva.kind)
-    outputs = _file_names(cfg, "outputfile")
+    outputs = file_names(cfg, "outputfile")
     if len(outputs) > 1:
         raise InputError(f"cfg.outputfile names {len(outputs)} files. Name one.")
-    targets = [writable_target(path) for path in outputs]
+    targets = [writable_target(path, file_names(cfg, "inputfile")) for path in outputs]
     features = prepare(cfg, *_inputs(cfg, data), kind=kind)
     stat = _crossvalidate(cfg, validator, names, features)
     stat.cfg = _own_cfg(cfg, validator)
@@ -85,8 +93,7 @@ def statistics(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> S
 
 
 def _check_cfg(cfg: Any) -> None:
-    if not isinstance(cfg, Mapping):
-        raise InputError(f"cfg is a {type(cfg).__name__}. Give a dict or a loaded struct first.")
+    require_cfg(cfg)
     method = texts(option(cfg, "method", []))
     if method != ["crossvalidate"]:
         found = f"is {cfg['method']!r}, which ftmv does not offer" if method != [] else "is missing"
@@ -96,16 +103,8 @@ def _check_cfg(cfg: Any) -> None:
             raise unknown_name("cfg field", name, _KNOWN_FIELDS)
 
 
-def _file_names(cfg: Mapping[str, Any], field: str) -> list[Any]:
-    value = option(cfg, field, [])
-    names = list(value) if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(name, str | PathLike) for name in names):
-        raise InputError(f"cfg.{field} is {value!r:.60}. Give the name of a MAT file.")
-    return names
-
-
 def _inputs(cfg: Mapping[str, Any], data: tuple[Any, ...]) -> list[Any]:
-    paths, inputs = _file_names(cfg, "inputfile"), list(data)
+    paths, inputs = file_names(cfg, "inputfile"), list(data)
     if paths and data:
         raise InputError("Both cfg.inputfile and data were given. Keep one of them.")
     for path in paths:
@@ -155,10 +154,25 @@ def _compacted(cv: ft_mv_crossvalidator) -> ft_mv_crossvalidator:
 
 def _own_cfg(cfg: Mapping[str, Any], validator: ft_mv_crossvalidator) -> Struct:
     """Return the cfg that repeats this analysis, without history or file names."""
-    own = Struct({name: cfg[name] for name in cfg if name in _ANALYSIS_FIELDS})
-    own.nfolds = validator.nfolds
+    own = Struct({name: _doubles(cfg[name]) for name in cfg if name in _ANALYSIS_FIELDS})
+    if validator.trainfolds or validator.testfolds:
+        own.pop("nfolds", None)
+    else:
+        own.nfolds = validator.nfolds
     if isinstance(own.get("cv"), ft_mv_crossvalidator):
         own.cv = own.cv.fresh()
     mva = option(cfg, "mva", DEFAULT_MVA if isinstance(option(cfg, "cv", {}), Mapping) else None)
     own.mva = mva if isinstance(mva, str) else validator.mva
     return own
+
+
+def _doubles(value: Any) -> Any:
+    """Return a cfg's value with doubles for NumPy's integers, on which MATLAB would round."""
+    if type(value) in (list, tuple, Cell):
+        items = map(_doubles, value)
+        return Cell(items, value.shape) if isinstance(value, Cell) else type(value)(items)
+    is_integer = getattr(getattr(value, "dtype", None), "kind", None) in ("i", "u")
+    # Past this, neighbouring integers share a double.
+    if is_integer and not np.any(abs(doubles := value.astype(float)) >= 2**53):
+        return doubles
+    return value

@@ -1,7 +1,9 @@
 """From the options of cfg.method = 'crossvalidate', in either generation, to a crossvalidator."""
 
 import math
+import warnings
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from ftmv.base import checks
@@ -13,7 +15,8 @@ from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
 
 DEFAULT_MVA = "{ft_mv_standardizer ft_mv_svm}"
 
-_PASSED_ON = ("nfolds", "metric", "sigtest", "trainfolds", "testfolds")
+_GIVEN_FOLDS = ("trainfolds", "testfolds")
+_PASSED_ON = ("nfolds", "metric", "sigtest", *_GIVEN_FOLDS)
 VALIDATOR_FIELDS = (*_PASSED_ON, "mva", "cv", "compact", "resample", "randomseed")
 _FOLDS_OF_TYPE = {"nfold": None, "loo": math.inf, "split": 0.75}
 
@@ -21,6 +24,7 @@ _FOLDS_OF_TYPE = {"nfold": None, "loo": math.inf, "split": 0.75}
 def make_validator(cfg: Mapping[str, Any]) -> ft_mv_crossvalidator:
     """Return an untrained validator: cfg.cv or the default one, changed by the other fields."""
     given = option(cfg, "cv", {})
+    _warn_of_unused_nfolds(cfg, given)
     if isinstance(given, Mapping):
         is_todays = any(option(cfg, name) is not None for name in ("statistic", "resample"))
         nfolds = _folds_of_type(given) or option(cfg, "nfolds", 5 if is_todays else 10)
@@ -30,6 +34,9 @@ def make_validator(cfg: Mapping[str, Any]) -> ft_mv_crossvalidator:
         _refuse_matlab_object(given, "cfg.cv")
         given = parse_value(given) if isinstance(given, str) else given
         validator = as_validator(given, "cfg.cv").fresh()
+        if option(cfg, "nfolds") is not None and not _given_folds(cfg):
+            # Its own folds would otherwise take the place of cfg.nfolds.
+            validator.trainfolds = validator.testfolds = None
     mva = option(cfg, "mva", validator.mva or DEFAULT_MVA)
     validator.mva = _methods(mva)
     for name in _PASSED_ON:
@@ -44,6 +51,24 @@ def make_validator(cfg: Mapping[str, Any]) -> ft_mv_crossvalidator:
     elif is_yes(cfg, "randomseed"):
         validator.init = None
     return validator.fresh()
+
+
+def _given_folds(cfg: Mapping[str, Any]) -> list[str]:
+    return [name for name in _GIVEN_FOLDS if option(cfg, name) is not None]
+
+
+def _warn_of_unused_nfolds(cfg: Mapping[str, Any], cv: Any) -> None:
+    if (nfolds := option(cfg, "nfolds")) is None:
+        return
+    rivals = _given_folds(cfg)
+    of_type = _folds_of_type(cv) if isinstance(cv, Mapping) else None
+    if of_type and not (isinstance(nfolds, Real) and nfolds == of_type):
+        rivals.append("cv.type")
+    if rivals:
+        warnings.warn(
+            f"cfg.nfolds is ignored, as cfg.{rivals[0]} sets the folds. Remove one of them.",
+            stacklevel=2,
+        )
 
 
 def _folds_of_type(cv: Mapping[str, Any]) -> float | None:

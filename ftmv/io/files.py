@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -112,8 +112,10 @@ def _needs_hdf5(option: str | None, sizes: dict[str, int]) -> bool:
     return nbytes >= VERSION_7_MAX_BYTES or option == "-v7.3"
 
 
-def writable_target(path: str | os.PathLike[str]) -> Path:
-    """Return the file that `save` would write, or say why it cannot."""
+def writable_target(
+    path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()
+) -> Path:
+    """Return the file that `save` would write, or say why it cannot or is one of the `inputs`."""
     # Resolving writes through a link, where a rename would replace the link itself.
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
@@ -122,6 +124,9 @@ def writable_target(path: str | os.PathLike[str]) -> Path:
         )
     if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
         raise InputError(f"Cannot save {path}: it is read-only or not a file. Choose another name.")
+    for source in (Path(name).expanduser() for name in inputs):
+        if target.exists() and source.exists() and target.samefile(source):
+            raise InputError(f"The result would overwrite the input {path}. Choose another name.")
     return target
 
 

@@ -23,7 +23,7 @@ OBSERVATION_AXES = ("rpt", "subj", "rpttap")
 _ROWS = {"time", "freq", "dim"}
 _MATRICES = {"trialinfo", "sampleinfo", "cumtapcnt", "pos", "topo", "unmixing", "tri", "transform"}
 _PER_ITEM = {"inside", "outside", "cumsumcnt"}
-_DESCRIPTIVE = _ROWS | _MATRICES | _PER_ITEM | {"fsample", "cfg", "previous"}
+DESCRIPTIVE_FIELDS = _ROWS | _MATRICES | _PER_ITEM | {"fsample", "cfg", "previous"}
 _LABELS = ("label", "topolabel", "neighblabel", "chantype", "chanunit")
 
 # Old files have one `dimord` for all of these, which fits only some.
@@ -122,6 +122,9 @@ def possible_axes(data: Mapping[str, Any], name: str) -> Iterator[tuple[str, ...
         inner = [axis for axis in shared.split("_") if axis not in OBSERVATION_AXES]
         if name not in ("trial", "individual") or "_".join(inner) == shared:
             is_swapped = inner == ["time", "chan"]
+            if "_".join(inner) != shared:
+                # An `avg` may still hold a stack of averages, if only that fits.
+                usual = [*usual, shared]
             shared = usual[0].replace("chan_time", "time_chan") if is_swapped else None
     stated += [shared, *usual]
     if kind == "source":
@@ -159,7 +162,7 @@ def restore_axes(data: Struct) -> None:
             data[name] = as_matrix(value)
         elif name in _ROWS | _PER_ITEM:
             data[name] = np.atleast_1d(value)
-        elif kind != "raw" and name not in _DESCRIPTIVE and np.size(value):
+        elif kind != "raw" and name not in DESCRIPTIVE_FIELDS and np.size(value):
             was_row = np.ndim(value) == 1 and not isinstance(value, Column)
             if fitted := with_axes(data, name, value.view(Row) if was_row else value):
                 data[name] = fitted[0].view(Column) if fitted[0].ndim == 1 else fitted[0]
@@ -192,7 +195,7 @@ def _is_saved_as_column(data: Mapping[str, Any], name: str, value: Any) -> bool:
     """Tell whether a value is a vector with no orientation, where FieldTrip needs a column."""
     if type(value) is not np.ndarray or value.ndim != 1 or value.size == 1:
         return False
-    if name in _DESCRIPTIVE:
+    if name in DESCRIPTIVE_FIELDS:
         return name in _PER_ITEM | {"trialinfo", "cumtapcnt"}
     fitted = with_axes(data, name, value)
     return fitted is not None and len(fitted[0]) > 1

@@ -12,7 +12,7 @@ import pytest
 
 from ftmv import ft_mv_crossvalidator, ft_mv_naive, ft_mv_standardizer, ft_mv_svm, methods
 from ftmv.base.analysis import ft_mv_analysis
-from ftmv.io import Cell, load, save
+from ftmv.io import Cell, Column, StructArray, load, save
 from ftmv.io.files import load_stored
 from tests.fieldtrip.made import LABELS, freq, noise, timelock, with_effect
 
@@ -48,6 +48,71 @@ def test_each_file_is_a_condition(ftmv):
     found = ftmv.json("crossvalidate left.mat 'rïght one.mat' --groups run --metric auc")
     order = np.argsort(Y, kind="stable")
     assert found["performance"] == auc(X[order], Y[order], RUNS[order])
+
+
+@pytest.mark.parametrize("averages", [False, True])
+def test_a_file_with_a_cell_is_one_condition_too(ftmv, averages):
+    axes = {"label": LABELS, "time": DATA["time"]}
+    for name, trials in (("a", X[::2]), ("b", X[1::2])):
+        halves = [{**axes, "trial": half} for half in np.split(trials, 2)]
+        save(f"{name}.mat", data=[{**axes, "avg": x} for x in trials] if averages else halves)
+    save("both.mat", a=load("a.mat").data, b=load("b.mat").data)
+    save("cfg.mat", cfg={"method": "crossvalidate", "metric": "auc"})
+    order = np.argsort(Y, kind="stable")
+    for line in (
+        "crossvalidate a.mat b.mat --metric auc",
+        "crossvalidate both.mat --variable a,b --metric auc",
+        "statistics cfg.mat a.mat b.mat",
+    ):
+        assert ftmv.json(line)["performance"] == auc(X[order], Y[order])
+    ftmv("train a.mat b.mat --out model.mat")
+    assert list(load("model.mat").model.classes) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        ("--latency minperiod", X),
+        ("--latency poststim", X[:, :, 1:]),
+        ("--latency 0.3", X[:, :, 4:]),
+        ("--latency -1e-1 .2", X[:, :, :4]),
+        ("--latency -inf 0", X[:, :, :2]),
+        ("--channel 1,2", X[:, :2]),
+    ],
+)
+def test_selections_that_a_cfg_takes(ftmv, options, chosen):
+    found = ftmv.json(f"crossvalidate {options} data.mat --design labels --metric auc")
+    assert found["performance"] == auc(chosen)
+
+
+def test_a_number_that_names_a_channel_is_a_name(ftmv):
+    save("in.mat", data={**DATA, "label": ["4", "3", "2", "1"]})
+    found = ftmv.json("crossvalidate in.mat --design trialinfo:1 --channel 3 --metric auc")
+    assert found["performance"] == auc(X[:, 1])
+
+
+def test_nanmean(ftmv):
+    trial = X.copy()
+    trial[:, 1, 0] = np.nan
+    save("in.mat", data={**DATA, "trial": trial})
+    line = "crossvalidate in.mat --design trialinfo:1 --avgovertime --metric auc"
+    assert ftmv.json(f"{line} --nanmean")["performance"] == auc(np.nanmean(trial, 2))
+
+
+@pytest.mark.parametrize(
+    ("cfg", "rest"),
+    [
+        ({"inputfile": "data.mat"}, "--out ./data.mat"),
+        ({"inputfile": "data.mat", "outputfile": "data.mat"}, ""),
+        ({"outputfile": "data.mat"}, "data.mat"),
+        ({"outputfile": "cfg.mat"}, "data.mat"),
+    ],
+)
+def test_statistics_overwrites_no_input(ftmv, cfg, rest):
+    save("data.mat", data=DATA)
+    save("cfg.mat", cfg={"method": "crossvalidate", "design": Y, **cfg})
+    assert "overwrite the input" in ftmv.error(f"statistics cfg.mat {rest}")
+    assert [*load("data.mat"), *load("cfg.mat")] == ["data", "cfg"]
 
 
 def test_options_reach_the_analysis_and_only_results_reach_stdout(ftmv):
@@ -109,6 +174,24 @@ def test_predict_leaves_out_what_training_did(ftmv):
         assert ftmv.json("predict model.mat in.mat")["prediction"] == Y.tolist()
 
 
+def test_predict_refuses_positions_that_are_outside(ftmv):
+    source = {"pos": noise(4, 3), "pow": X[:, :, 3].T, "powdimord": "pos_rpt"}
+    for name, inside in (("in", [2, 3]), ("fewer", [1, 2]), ("more", [1, 2, 3])):
+        save(f"{name}.mat", data={**source, "inside": inside}, labels=Y)
+    ftmv("train in.mat --design labels --out model.mat")
+    assert "positions 3, which are outside" in ftmv.error("predict model.mat fewer.mat")
+    assert ftmv.json("predict model.mat more.mat") == ftmv.json("predict model.mat in.mat")
+
+
+def test_predict_names_the_place_of_a_nan(ftmv):
+    trial = X[:, ::-1].copy()
+    trial[6, 0, 3] = np.nan
+    save("new.mat", data=[DATA, {**DATA, "label": LABELS[::-1], "trial": trial}])
+    ftmv("train data.mat --design labels --out model.mat")
+    found = ftmv.error("predict model.mat new.mat")
+    assert "Trial 7 of input 2 is NaN at channel Oz, time 0.2 s" in found
+
+
 def test_predict_takes_a_model_from_python_and_keeps_labels_as_text(ftmv):
     model = ft_mv_naive().train(X, np.array(["=1+1", "b,c"])[Y - 1])
     save("model.mat", clf=model)
@@ -134,6 +217,19 @@ def test_info_and_methods(ftmv):
     assert facts["trial"] == "40 x 4 x 5 float64, rpt_chan_time"
     assert facts["trialinfo:1"] == "1 (20x), 2 (20x)"
     assert [each["name"] for each in ftmv.json("methods")] == methods()
+
+
+def test_info_describes_an_old_source(ftmv):
+    power = noise(12).view(Column)
+    source = {"pos": noise(12, 3), "avg": {"pow": power}, "trialinfo": Cell("abab", (4, 1))}
+    save("old.mat", source={**source, "trial": StructArray([{"pow": power}] * 4)})
+    assert ftmv.json("info old.mat")["source"] == {
+        "kind": "source",
+        "pos": "12 x 3 float64",
+        "avg.pow": "12 x 1 float64",
+        "trial(i).pow": "4 trials of 12 x 1 float64",
+        "trialinfo:1": "a (2x), b (2x)",
+    }
 
 
 def test_info_describes_every_real_file(ftmv, shared):
