@@ -19,8 +19,8 @@ from ftmv.solvers.enet_path import Follower, NoConvergence
 from ftmv.solvers.enet_problem import Problem
 from ftmv.solvers.jit import Array
 
-# Of the last Newton step, relative to the largest coefficient. What remains is smaller still.
-_TOLERANCE = 5e-6
+# Of the estimated error, relative to the largest coefficient: a margin below the promised 1e-5.
+_TOLERANCE = 2e-6
 # The ridge penalty has no λ at which all coefficients are 0, so its path starts as this one's.
 _LEAST_ALPHA = 1e-3
 

@@ -14,8 +14,6 @@ from ftmv.solvers.enet_problem import SOLVED, STUCK, Point, Problem, step_toward
 from ftmv.solvers.jit import Array
 
 _MOST_STEPS = 100
-# Holds an unpenalised coefficient near its last value, relative to its curvature.
-_DAMPING = 1e-3
 
 
 def descend_in_dual(
@@ -24,30 +22,38 @@ def descend_in_dual(
     """Minimise over all allowed coordinates, and return SOLVED or STUCK."""
     allowed, tally = np.flatnonzero(problem.allowed), point.tally[0]
     point.working[: len(allowed)], tally["nworking"] = allowed, len(allowed)
+    damping, before = 1e-2, np.inf
     for _ in range(_MOST_STEPS):
         point.gradient[:] = (point.residual @ problem.Z.T).ravel()
-        best, is_exact = _Model(problem, point, lam, pause).minimum(tolerance)
+        best, is_exact = _Model(problem, point, lam, damping, pause).minimum(tolerance)
         step_towards(problem, point, lam, best.ravel() - point.x)
         if is_exact and tally["step"] <= tolerance:
             return SOLVED
+        if is_exact and tally["step"] > 0.3 * before:
+            damping = max(damping / 10, 1e-8)
+        before = tally["step"]
     return STUCK
 
 
 class _Model:
-    """gᵀd + ‖Sᵀ(d Z)‖²/2 plus the penalty of x + d, where S Sᵀ is each trial's curvature."""
+    """gᵀd + ‖Sᵀ(d Z)‖²/2 plus the penalty of x + d, where S Sᵀ is each trial's curvature.
+
+    A coefficient without a penalty gets a weak one on its step: `damping` times its curvature.
+    """
 
     def __init__(
-        self, problem: Problem, point: Point, lam: float, pause: Callable[[], None]
+        self, problem: Problem, point: Point, lam: float, damping: float, pause: Callable[[], None]
     ) -> None:
         self.Z, self.pause, self.scores = problem.Z, pause, point.scores
         self.x = point.x.reshape(len(point.scores), -1)
         self.root = _root_of_curvature(problem, point.fitted)
         self.threshold = np.where(problem.allowed.reshape(self.x.shape), lam * problem.l1, np.inf)
         ridge = lam * problem.l2 + problem.ridge
-        typical = np.sum(self.root**2) / len(self.x) * np.mean(self.Z[-1] ** 2)
-        damping = np.where(ridge > 0, 0, _DAMPING * (typical if problem.logistic else 1))
-        self.stiffness = ridge + damping
-        self.pull = damping * self.x - point.gradient.reshape(self.x.shape)
+        # The other features can stand in for a free one, at about this cost.
+        curvature = min(ridge[ridge > 0].min() / len(ridge), np.sum(self.root**2) / len(self.x))
+        anchor = np.where(ridge > 0, 0, damping * curvature)
+        self.stiffness = ridge + anchor
+        self.pull = anchor * self.x - point.gradient.reshape(self.x.shape)
 
     def minimum(self, tolerance: float) -> tuple[Array, bool]:
         """Return the best coefficients, and whether they were found to well within a step."""

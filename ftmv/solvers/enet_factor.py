@@ -157,3 +157,26 @@ def remove(factor: Factor, count: int, place: int) -> None:
         for b in range(len(rest)):
             target[b] = cosine * source[b] + sine * rest[b]
             rest[b] = cosine * rest[b] - sine * source[b]
+
+
+@compiled
+def lag(problem: Problem, factor: Factor, count: int, fitted: Array, stride: float) -> float:
+    """Estimate the share of an error that a Newton step may miss, along the worst direction.
+
+    Where the factor overstates the curvature, steps look converged although they are only short.
+    That comes from trials whose curvature has more than halved, each with its leverage, and from
+    the squared penalty, whose λ has since moved by `stride`.
+    """
+    lost = total = stiffest = 0.0
+    if problem.logistic:
+        weights, old = problem.weights, factor.fitted
+        for k in range(len(fitted)):
+            for i in range(len(weights)):
+                before = weights[i] * old[k, i] * (1 - old[k, i])
+                lost += max(before - 2 * weights[i] * fitted[k, i] * (1 - fitted[k, i]), 0.0)
+                total += before
+    for a in range(count):
+        stiffest = max(
+            stiffest, problem.l2[factor.members[a] % len(problem.Z)] / factor.R[a, a] ** 2
+        )
+    return (2 * count * lost / total if lost > 0 else 0.0) + 2 * abs(stride) * stiffest

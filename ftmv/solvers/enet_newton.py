@@ -8,8 +8,8 @@ slow down on correlated features.
 
 import numpy as np
 
-from ftmv.solvers.blas import solve_vector
-from ftmv.solvers.enet_factor import Factor, extend, rebuild, remove
+from ftmv.solvers.blas import dot, solve_vector
+from ftmv.solvers.enet_factor import Factor, extend, lag, rebuild, remove
 from ftmv.solvers.enet_problem import (
     BUSY,
     FULL,
@@ -55,6 +55,16 @@ def _list_entrants(problem: Problem, point: Point, factor: Factor, lam: float) -
             members[kept] = c
             kept += 1
     return kept
+
+
+@compiled
+def _has_entrant(problem: Problem, point: Point, factor: Factor, lam: float) -> bool:
+    """Say whether the last step, however short, has pushed a gradient past its threshold."""
+    Z, tally, is_member = problem.Z, point.tally[0], factor.is_member
+    for c in point.working[: tally["nworking"]]:
+        if not is_member[c]:
+            point.gradient[c] = dot(Z[c % len(Z)], point.residual[c // len(Z)])
+    return _list_entrants(problem, point, factor, lam) > tally["nmembers"]
 
 
 @compiled
@@ -112,17 +122,19 @@ def descend(
     tally, n = point.tally[0], problem.Z.shape[1]
     operations = 0.0
     while operations < _OPERATIONS_A_CALL:
-        if not tally["has_gradient"]:
-            working = point.working[: tally["nworking"]]
-            update_gradient(problem.Z, point.residual, working, point.gradient)
-            tally["has_gradient"] = 1
+        working = point.working[: tally["nworking"]]
+        update_gradient(problem.Z, point.residual, working, point.gradient)
         count, total = tally["nmembers"], _list_entrants(problem, point, factor, lam)
         if total > len(factor.R):
             return FULL
         # Rebuild once the extra iterations have cost as much as rebuilding does.
         price = total / 24 * (1 + total / (3 * n))
-        is_far = not lam / 4 <= tally["factor_lambda"] <= lam * 4
-        is_new = tally["waste"] > price or is_far or total - count > max(count, 16)
+        missed = lag(problem, factor, count, point.fitted, lam - tally["factor_lambda"])
+        is_new = (
+            tally["waste"] + (total - count) / 2 > price
+            or missed > 0.5
+            or total - count > max(count, 16)
+        )
         for a in range(count, total):
             factor.is_member[factor.members[a]] = True
             if not is_new:
@@ -139,14 +151,18 @@ def descend(
             return STUCK
         # On an old Hessian, a short step proves little unless the steps shrink fast.
         shrinks = not is_first and step <= 0.3 * before
-        if steepest <= _NOISE or (step <= tolerance and (is_new or shrinks)):
+        has_settled = total == count == tally["nmembers"]
+        rate = max(step / before, 0.1, missed) if shrinks and has_settled else 1.0
+        is_close = step * rate <= tolerance and (is_new or shrinks)
+        if is_close and step > tolerance / 1000:
+            is_close = not _has_entrant(problem, point, factor, lam)
+        if is_close or steepest <= _NOISE:
             return SOLVED
         if lam == 0 and problem.logistic and steepest < 1e-9 and tally["reach"] > 0.1:
             return UNBOUNDED
-        has_settled = total == count == tally["nmembers"]
         if share < 1 or (not (is_first or shrinks) and has_settled):
             tally["waste"] = np.inf
-        elif tally["iterations"] > 3 and has_settled:
+        elif tally["iterations"] > 2 and has_settled:
             tally["waste"] += 1
         changes = 2 * total - count - tally["nmembers"] + (price if is_new else 0.0)
         operations += (2.0 + changes) * tally["nworking"] * (n + total) + 1000
@@ -170,7 +186,7 @@ def single_slopes(
         for k in range(nfree):
             point.working[2 * k], point.working[2 * k + 1] = k * q + q - 1, k * q + j
         tally["nworking"] = 2 * nfree
-        tally["nmembers"] = tally["iterations"] = tally["has_gradient"] = 0
+        tally["nmembers"] = tally["iterations"] = 0
         tally["waste"] = np.inf
         while descend(problem, point, factor, change, 0.0, 1e-8) == BUSY:
             pass

@@ -6,7 +6,7 @@ import numpy as np
 
 from ftmv.solvers.enet_factor import empty_factor
 from ftmv.solvers.enet_newton import descend
-from ftmv.solvers.enet_problem import BUSY, FULL, SOLVED, UNBOUNDED, Problem, origin
+from ftmv.solvers.enet_problem import BUSY, FULL, SOLVED, UNBOUNDED, Problem, extrapolate, origin
 from ftmv.solvers.enet_screen import admit, empty_screen
 from ftmv.solvers.jit import Array
 
@@ -22,7 +22,7 @@ class NoConvergence(ArithmeticError):
 class Follower:
     """Holds a solution. The first is that of the coordinates without a penalty.
 
-    `tolerance` bounds the last Newton step, relative to the largest coefficient. `pause` is
+    `tolerance` bounds the estimated error, relative to the largest coefficient. `pause` is
     called several times a second, and may raise to stop the work.
 
     is_separable : the unpenalised coordinates separate some classes, so that no minimum exists.
@@ -53,6 +53,7 @@ class Follower:
         else:
             self._lambda = float(1 / problem.l2[penalised].min(initial=np.inf))
         self._is_screened = False
+        self._earlier, self._stride = (self._point.x.copy(), self._point.scores.copy()), 0.0
         # Past this many nonzero coefficients, the dual is the cheaper form.
         self._crowd = max(500, 2 * n * nscores)
         if np.sum(problem.l2) > np.sum(problem.l1):
@@ -88,9 +89,14 @@ class Follower:
         for place in range(1, len(stops) - 1):
             tolerance = self._tolerance if place == len(stops) - 2 else _ROUGH
             self._solve(stops[place], stops[place + 1], tolerance)
-        self._lambda = lam
 
     def _solve(self, lam: float, following: float, tolerance: float) -> None:
+        # Between the values at which a feature enters or leaves, the path is nearly straight.
+        stride = self._lambda - lam
+        is_straight = self._is_sparse and stride * self._stride > 0
+        ratio = min(stride / self._stride, 1.0) if is_straight else 0.0
+        extrapolate(self._problem, self._point, *self._earlier, ratio)
+        self._lambda, self._stride = lam, stride
         self._descend(lam, tolerance)
         while not self._is_crowded and admit(
             self._problem, self._point, self._screen, lam, following

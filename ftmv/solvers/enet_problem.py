@@ -18,7 +18,7 @@ SOLVED, BUSY, FULL, UNBOUNDED, STUCK = range(5)
 MARGIN = 1 + 1e-9
 
 _TALLY = np.dtype(
-    [(name, np.intp) for name in ("nworking", "nmembers", "iterations", "has_gradient")]
+    [(name, np.intp) for name in ("nworking", "nmembers", "iterations")]
     + [(name, float) for name in ("loss", "step", "reach", "waste", "factor_lambda")]
 )
 
@@ -71,6 +71,16 @@ def origin(problem: Problem) -> Point:
 
 
 @compiled
+def _log1p(x: float) -> float:
+    """Return ln(1 + x) for x from 0 to 1, by the series of artanh, which vectorises."""
+    ratio = x / (2 + x)
+    square, series = ratio * ratio, 0.0
+    for power in range(33, 0, -2):
+        series = series * square + 1 / power
+    return 2 * ratio * series
+
+
+@compiled
 def evaluate(problem: Problem, scores: Array, fitted: Array, residual: Array) -> float:
     """Return the loss, and fill in the fitted values and the residual."""
     targets, weights = problem.targets, problem.weights
@@ -93,7 +103,7 @@ def evaluate(problem: Problem, scores: Array, fitted: Array, residual: Array) ->
             fitted[0, i], residual[0, i] = targets[0, i] - side * wrong, -side * wrong * weights[i]
             loss += weights[i] * max(-margin, 0.0)
         for i in range(n):
-            loss += weights[i] * np.log1p(odds[i])
+            loss += weights[i] * _log1p(odds[i])
     else:
         for i in range(n):
             best = 0
@@ -167,5 +177,27 @@ def step_towards(problem: Problem, point: Point, lam: float, change: Array) -> f
         x[c] += share * change[c]
         change[c] = 0.0
     tally["step"], tally["reach"] = longest / max(largest, 1e-6), reach
-    tally["has_gradient"] = 0
     return share
+
+
+@compiled
+def extrapolate(problem: Problem, point: Point, x: Array, scores: Array, ratio: float) -> None:
+    """Go on by `ratio` times the way from an earlier `x` and `scores`, which become the present.
+
+    Scores are linear in x, so only features whose coefficient stops at 0 are read.
+    """
+    Z, l1, now, scores_now = problem.Z, problem.l1, point.x, point.scores
+    q, n = Z.shape
+    for k in range(len(scores)):
+        for i in range(n):
+            earlier, scores[k, i] = scores[k, i], scores_now[k, i]
+            scores_now[k, i] += ratio * (scores_now[k, i] - earlier)
+    for c in range(len(x)):
+        if x[c] != now[c]:
+            x[c], now[c] = now[c], now[c] + ratio * (now[c] - x[c])
+            k, j = c // q, c % q
+            if now[c] * x[c] <= 0 and (l1[j] > 0 or x[c] == 0):
+                for i in range(n):
+                    scores_now[k, i] -= now[c] * Z[j, i]
+                now[c] = 0.0
+    point.tally[0]["loss"] = evaluate(problem, scores_now, point.fitted, point.residual)

@@ -16,7 +16,7 @@ from ftmv.solvers.enet_problem import MARGIN, Point, Problem
 from ftmv.solvers.jit import Array, compiled
 
 # With more than this share of the features in doubt, reading all buys a new plane.
-_MOST_IN_DOUBT = 0.15
+_MOST_IN_DOUBT = 0.12
 
 
 class Screen(NamedTuple):
@@ -56,7 +56,7 @@ def _renew(basis: Array, gradients: Array, residual: Array, gradient: Array) -> 
 
 @compiled
 def _find_gradients(problem: Problem, point: Point, screen: Screen, k: int, level: float) -> None:
-    """Make score k's gradient exact where it may reach level·l1, and in the working set."""
+    """Make score k's gradient exact where it may reach level·l1, outside the working set."""
     Z, l1, norms = problem.Z, problem.l1, screen.norms
     q, n = Z.shape
     residual, basis, known = point.residual[k], screen.basis[k], screen.gradients[k]
@@ -65,18 +65,19 @@ def _find_gradients(problem: Problem, point: Point, screen: Screen, k: int, leve
     for i in range(n):
         outside += (residual[i] - first * basis[0, i] - second * basis[1, i]) ** 2
     outside = np.sqrt(outside) + 1e-10 * abs(first)
-    in_doubt, count = np.empty(q, np.bool_), 0
+    in_doubt, count, nworking = np.empty(q, np.bool_), 0, 0
     for j in range(q):
         bound = abs(first * known[0, j] + second * known[1, j]) + outside * norms[j]
-        in_doubt[j] = bound > level * l1[j]
-        count += in_doubt[j] & ~is_working[j]
-        gradient[j] = 0.0
-    if count > _MOST_IN_DOUBT * q:
+        in_doubt[j] = (bound > level * l1[j]) & ~is_working[j]
+        count += in_doubt[j]
+        nworking += is_working[j]
+        gradient[j] = gradient[j] if is_working[j] else 0.0
+    if count > _MOST_IN_DOUBT * q + nworking:
         times(Z, residual, gradient)
         _renew(basis, known, residual, gradient)
         return
     for j in range(q):
-        if in_doubt[j] | is_working[j]:
+        if in_doubt[j]:
             gradient[j] = dot(Z[j], residual)
 
 
@@ -105,5 +106,5 @@ def admit(problem: Problem, point: Point, screen: Screen, lam: float, following:
             working[kept] = c
             kept += is_working[c]
         count = kept
-    tally["nworking"], tally["has_gradient"] = count, 1
+    tally["nworking"] = count
     return lacked
