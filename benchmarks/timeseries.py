@@ -47,10 +47,7 @@ def hmm_race(work: str, cov_type: str) -> Race:
     if cov_type == "diag":
         start["Sigma"] *= np.eye(M)[..., None]
     model = ft_mv_hmm(cov_type=cov_type, cov_prior=1e-12, maxiter=HMM_STEPS)
-    if work == "EM":
-        model = ft_mv_hmm(**model.options() | start)
-    else:
-        model = model.train(X, states)
+    model = ft_mv_hmm(**model.options() | start) if work == "EM" else model.train(X, states)
 
     def ours() -> float:
         if work == "EM":

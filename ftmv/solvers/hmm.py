@@ -113,7 +113,6 @@ def _clusters(X: Array, count: int) -> Array:
     """Return each point's cluster in the best of several seeded runs of k-means."""
     from scipy.cluster.vq import ClusterError, kmeans2, vq
 
-    # With fewer distinct points than clusters, any split will do.
     best, least = None, np.inf
     rng, points = np.random.default_rng(0), np.ascontiguousarray(X.T - X.mean(axis=1))
     sample = points[rng.permutation(len(points))[:_KMEANS_POINTS]]
@@ -127,11 +126,12 @@ def _clusters(X: Array, count: int) -> Array:
                 # Runs that find the same clusters in another order tie, in any unit.
                 if spread < least * (1 - 1e-9):
                     best, least = centres, spread
+    # With fewer distinct points than clusters, any split will do.
     return np.arange(len(points)) % count if best is None else vq(points, best)[0].astype(np.intp)
 
 
 def _spread_out(points: Array, count: int, rng: np.random.Generator) -> Array:
-    """Return greedy k-means++ centres, which miss a small cluster less often than SciPy's."""
+    """Return greedy k-means++ centres, which miss a cluster less often than SciPy's."""
     centres = [points[rng.integers(len(points))]]
     nearest = np.square(points - centres[0]).sum(axis=1)
     while len(centres) < count:

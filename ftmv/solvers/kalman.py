@@ -85,6 +85,8 @@ def filter_means(
             squares += error * error * precisions[step, slot]
             for k in range(K):
                 state[k] += gains[step, slot, k] * error
+            if slot < K:
+                state[slot] = measured[t, slot]  # Without rounding, which would pass for variance.
         for k in range(K):
             means[t, k] = state[k]
         for i in range(K):
@@ -182,7 +184,6 @@ def _measure(
                 P[i, j] = P[j, i] = P[i, j] - share * gains[slot, j]
             gains[slot, i] = share
         if slot < K:
-            gains[slot, slot] = 1.0
             for i in range(K):
                 P[slot, i] = P[i, slot] = 0.0
 

@@ -136,7 +136,11 @@ class ft_mv_hmm(ft_mv_timeseries):
         series = self._series(X)
         chain = self._chain(series)
         path = series.interruptibly(lambda: viterbi(*chain), len(chain[0]))
-        scores = Outputs(lambda: forward_backward(*chain, True)[1].T, winner=path)
+
+        def posterior() -> Array:
+            return series.interruptibly(lambda: forward_backward(*chain, True)[1].T, len(chain[0]))
+
+        scores = Outputs(posterior, winner=path)
         outputs = SequenceOutputs(
             path + 1.0, scores, series.lengths, series.ntimes, as_list=X.lengths is not None
         )

@@ -36,7 +36,7 @@ class ft_mv_likelihood(ft_mv_timeseries):
     `test` gives log likelihoods, trials by classes, which are not normalised and ignore the
     classes' sizes. `decision` gives their log odds.
 
-    >>> from ftmv.timeseries.lds import ft_mv_lds
+    >>> from ftmv import ft_mv_lds
     >>> noise = np.random.default_rng(0).normal(size=(2, 10, 3, 40))
     >>> X, Y = np.concatenate([noise[0], noise[1].cumsum(axis=2)]), ["fast"] * 10 + ["slow"] * 10
     >>> ft_mv_likelihood(mva=ft_mv_lds(thresh=1)).train(X, Y).predict(X[[0, -1]]).tolist()

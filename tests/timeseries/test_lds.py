@@ -198,3 +198,11 @@ def test_bad_input_is_explained():
     }.items():
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_trials_that_all_start_alike_let_em_settle():
+    states = S.copy()
+    states[..., 0] = 0.3
+    model = ft_mv_lds().train(with_gaps(X, 0.2), states)
+    assert not model.V0.any() and len(model.loglik) < 50
+    assert (np.diff(model.loglik) > -1e-8).all()
