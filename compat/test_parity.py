@@ -12,7 +12,6 @@ import pytest
 import scipy.io
 
 FOLDER = Path(__file__).parent / "cases"
-CASES = json.loads((FOLDER / "core.json").read_text())
 ON_REAL_DATA = [
     "cv-proportion-exact",
     "digits-svm",
@@ -22,7 +21,19 @@ ON_REAL_DATA = [
     "digits-nested-gridsearch",
     "digits-searchlight",
     "digits-reconstruction",
+    "glmnet-69digits",
+    "blogreg-69digits",
+    "blogreg-69digits-coupled",
+    "sopls-69digits-reconstruction",
 ]
+
+
+# Some cases stop a solver after a few steps, to compare it there.
+pytestmark = pytest.mark.filterwarnings("ignore:.*(has not converged|More than pmax):UserWarning")
+
+
+def cases_in(folder):
+    return [case for path in sorted(folder.glob("*.json")) for case in json.loads(path.read_text())]
 
 
 def read(path):
@@ -51,7 +62,7 @@ def run(case, folder):
         np.testing.assert_allclose(got, want, rtol=0, atol=allowed, err_msg=check["name"])
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", cases_in(FOLDER), ids=lambda case: case["id"])
 def test_synthetic_case(case):
     run(case, FOLDER)
 
@@ -59,7 +70,5 @@ def test_synthetic_case(case):
 @pytest.mark.parametrize("name", ON_REAL_DATA)
 def test_case_on_69digits(name, shared):
     folder = shared / "fmm" / "cases"
-    (case,) = (
-        each for each in json.loads((folder / "core.json").read_text()) if each["id"] == name
-    )
+    (case,) = (each for each in cases_in(folder) if each["id"] == name)
     run(case, folder)

@@ -32,6 +32,8 @@ from ftmv.meta.ensemble import ft_mv_ensemble
 from ftmv.meta.gridsearch import ft_mv_gridsearch
 from ftmv.meta.one_against_one import ft_mv_one_against_one
 from ftmv.meta.one_against_rest import ft_mv_one_against_rest
+from ftmv.predictors.blogreg import ft_mv_blogreg
+from ftmv.predictors.glmnet import ft_mv_glmnet
 from ftmv.predictors.kernelmethod import ft_mv_kernelmethod
 from ftmv.predictors.klr import ft_mv_klr
 from ftmv.predictors.lda import ft_mv_lda
@@ -40,6 +42,7 @@ from ftmv.predictors.rfda import ft_mv_rfda
 from ftmv.predictors.ridge import ft_mv_ridge
 from ftmv.predictors.rkls import ft_mv_rkls
 from ftmv.predictors.rls import ft_mv_rls
+from ftmv.predictors.sopls import ft_mv_sopls
 from ftmv.predictors.svm import ft_mv_svm
 from ftmv.preprocessors.csp import ft_mv_csp
 from ftmv.preprocessors.pca import ft_mv_pca
@@ -59,6 +62,10 @@ from ftmv.selectors.filterer import ft_mv_filterer
 from ftmv.selectors.searchlight import ft_mv_searchlight
 from ftmv.selectors.selector import ft_mv_selector
 from ftmv.solvers.jit import compiled
+from ftmv.timeseries.hmm import ft_mv_hmm
+from ftmv.timeseries.lds import ft_mv_lds
+from ftmv.timeseries.likelihood import ft_mv_likelihood
+from ftmv.timeseries.timeseries import ft_mv_timeseries
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 from ftmv.validation.metrics import Metric, metric
 from ftmv.validation.one_call import ft_mv_test
@@ -92,14 +99,19 @@ __all__ = [
     "ft_freqstatistics",
     "ft_mv_analysis",
     "ft_mv_binomial",
+    "ft_mv_blogreg",
     "ft_mv_crossvalidator",
     "ft_mv_csp",
     "ft_mv_ensemble",
     "ft_mv_filterer",
+    "ft_mv_glmnet",
     "ft_mv_gridsearch",
+    "ft_mv_hmm",
     "ft_mv_kernelmethod",
     "ft_mv_klr",
     "ft_mv_lda",
+    "ft_mv_lds",
+    "ft_mv_likelihood",
     "ft_mv_mcnemar",
     "ft_mv_meta",
     "ft_mv_method",
@@ -119,9 +131,11 @@ __all__ = [
     "ft_mv_searchlight",
     "ft_mv_selector",
     "ft_mv_significance",
+    "ft_mv_sopls",
     "ft_mv_standardizer",
     "ft_mv_svm",
     "ft_mv_test",
+    "ft_mv_timeseries",
     "ft_mv_whitener",
     "ft_sourcestatistics",
     "ft_timelockstatistics",

@@ -18,6 +18,7 @@ _FAMILIES = {
         "ridge",
         "blogreg",
         "glmnet",
+        "sopls",
     ],
     "timeseries": ["hmm", "lds", "likelihood"],
     "meta": ["gridsearch", "one_against_one", "one_against_rest", "ensemble"],
