@@ -1,9 +1,10 @@
 """A user's own net as a method."""
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ftmv import InputError, checks, option
-from ftmv_torch.given import as_net_maker
+from ftmv_torch.given import as_net_maker, outline
 from ftmv_torch.results import CroppedMethod
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ class ft_mv_convnet(CroppedMethod):
         from ftmv_torch.probing import check_scores
 
         channels, classes = self.numchan or 0, len(self.classes)
-        self._sizes, self._dilations = (channels, classes, length), []
+        self._sizes = channels, classes, length
+        self._dilations: list[tuple[str, int, int]] = []
+        self._outline = outline(self._made())
         net, crop = self._new_net(drawn=False), length
         if self.cropped:
             self._dilations, crop = dense_form(net, channels, length)
@@ -48,17 +51,27 @@ class ft_mv_convnet(CroppedMethod):
         return crop
 
     def _new_net(self, drawn: bool) -> "nn.Module":
-        from torch import nn
-
         from ftmv_torch.dense import dilated
+
+        net = self._made()
+        for found, trained in zip_longest(outline(net), self._outline, fillvalue="nothing"):
+            if found != trained:
+                raise InputError(
+                    f"{self.name()}'s net has {found} where it had {trained}. Give it the net that "
+                    "was trained, or train afresh."
+                )
+        return dilated(net, self._dilations).float()
+
+    def _made(self) -> "nn.Module":
+        """Return the user's module. It may be the same one each time, so it must not be changed."""
+        from torch import nn
 
         if self.net is None:
             raise InputError(f"{self.name()} has no net. Write {self.name()}(module).")
         net = self.net(*self._sizes)
         if not isinstance(net, nn.Module):
             raise checks.must_be(f"What {self.name()}'s net returns", "a torch module", net)
-        # A function may well return the same module each time, which folds must not share.
-        return dilated(net, self._dilations).float()
+        return net
 
     def _graphed(self) -> bool:
         return self.cuda_graph

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 import ftmv
 from ftmv import InputError, thread_count
+
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
 
 
 def find_device(name: str) -> torch.device:
@@ -41,13 +45,13 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def within_thread_limits(for_torch: bool) -> Iterator[None]:
     """Keep to the lower of torch's and ftmv's limits, and hand the threads to one of them.
 
-    Idle threads of torch spin for a while, which would take the cores from ours.
+    Idle threads of torch and BLAS spin for a while, which would take the cores from ours.
     """
     before = torch.get_num_threads()
     count = min(before, thread_count())
     torch.set_num_threads(count if for_torch else 1)
     try:
-        with ftmv.threads(count):
+        with ftmv.threads(count), _blas().limit(limits=None if for_torch else 1):
             yield
     finally:
         torch.set_num_threads(before)

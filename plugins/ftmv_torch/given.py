@@ -8,17 +8,37 @@ from ftmv import checks
 
 
 class GivenModule:
-    """Makes copies of a module as it was when given. Like a function, it is saved by name."""
+    """A function that returns a copy of a module, made when it was given. It is saved by name."""
 
     def __init__(self, module: Any) -> None:
         self.__name__ = type(module).__name__
         self._module = copy.deepcopy(module).cpu()
 
     def __call__(self, channels: int, classes: int, samples: int) -> Any:
-        return copy.deepcopy(self._module)
+        return self._module
+
+    def __eq__(self, other: object) -> bool:
+        """Let several methods that were given one module be saved under its one name."""
+        if not isinstance(other, GivenModule) or outline(self._module) != outline(other._module):
+            return False
+        states = (each._module.state_dict().values() for each in (self, other))
+        return all(ours.equal(theirs) for ours, theirs in zip(*states, strict=False))
+
+    def __hash__(self) -> int:
+        return hash(self.__name__)
 
     def __repr__(self) -> str:
         return f"{self.__name__}(...)"
+
+
+def outline(module: Any) -> list[str]:
+    """Describe a module's layers, by what their weights do not show."""
+    settings = ("kernel_size", "stride", "dilation")
+    return [
+        f"{name!r}: {type(layer).__name__}"
+        + "".join(f" {each}={getattr(layer, each)}" for each in settings if hasattr(layer, each))
+        for name, layer in module.named_modules()
+    ]
 
 
 def as_net_maker(value: Any, name: str) -> Any:

@@ -56,13 +56,19 @@ class NetMethod(ft_mv_predictor):
     weights: dict[str, Array] = learned()
     history: dict[str, Array] | None = learned()
 
-    sequences = absent_classes = True
+    absent_classes = True
     # The deviation that `scale` gives the data, and whether the net runs on the tuned layers.
     _amplitude: ClassVar[float] = 1.0
     _tuned: ClassVar[bool] = False
     # The head has an output a class, so training that goes on keeps the classes.
     _classes_are_fixed = True
+    # Learned: which classes have had trials, and whether the net scores every crop.
     _taught: Array
+    _dense: bool
+
+    @property
+    def sequences(self) -> bool:
+        return self._dense if self._is_trained() else self.cropped
 
     @property
     def online(self) -> bool:

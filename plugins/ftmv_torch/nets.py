@@ -138,7 +138,8 @@ class PublishedNet(nn.Module):
         for stage, conv, pool in later:
             x = stage.tuned(x, conv, pool)
         weight, bias = self.head()
-        return layers.convolve_few(x, weight, bias, self.head_spacing.dilation).log_softmax(1)
+        scores = layers.convolve_head(x, weight, self.head_spacing.dilation) + bias[:, None]
+        return scores.log_softmax(1)
 
     def _spaced_stages(self) -> list[tuple[Stage, Spacing, Spacing]]:
         stages = [stage for stage in self.stages if isinstance(stage, Stage)]

@@ -41,7 +41,8 @@ class AdamW:
         self._updates += 1
         self._rate.fill_(factor * self.lr)
         self._kept.fill_(1 - factor * self.weight_decay)
-        # torch adds ε after correcting the bias of √v, and the original before.
+        # torch adds ε after correcting the bias of √v, and the original before. A graph keeps
+        # the value that it recorded, which differs only for gradients of about 1e-7 or less.
         self._epsilon = _EPSILON / math.sqrt(1 - _BETAS[1] ** self._updates)
 
     def update(self, loss: Tensor) -> None:

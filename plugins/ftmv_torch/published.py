@@ -34,7 +34,8 @@ class PublishedMethod(CroppedMethod):
     batch_norm: bool = option(default=True, check=checks.flag)
     drop_prob: float = option(default=0.5, check=share)
 
-    # The nets' initial weights and running variances were chosen for EEG in microvolts.
+    # As EEG in microvolts. Much less, and batch norm's starting variance of 1 would outweigh the
+    # data's own for the whole of a short training.
     _amplitude = 10.0
     _tuned = True
     _cropped_head: ClassVar[int]
@@ -52,7 +53,7 @@ class PublishedMethod(CroppedMethod):
         if taps == "auto":
             plan = plan.spanning(self.input_time_length or length)
         else:
-            plan = plan._replace(head_taps=taps)
+            plan = plan._replace(head_taps=int(taps))
         self._plan, self.final_conv_length = plan, plan.head_taps
         return plan.crop_size()
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from ftmv_torch.nets import PublishedNet
 
 from ftmv import ft_mv_deep4net, ft_mv_shallownet
-from ftmv_torch.nets import PublishedNet
 
 RECORDED = np.load(Path(__file__).parent / "torch" / "cropped-oracle.npz")
 NORM = {"gain": "weight", "shift": "bias", "mean": "running_mean", "var": "running_var"}

@@ -9,6 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from ftmv_torch.cpu import kernels
 from ftmv_torch.cpu.convolution import Convolution
+from ftmv_torch.cpu.head import HeadConvolution
 from ftmv_torch.cpu.lanes import in_lanes
 from ftmv_torch.crops import Array
 from ftmv_torch.signals import Windows
@@ -16,16 +17,16 @@ from ftmv_torch.signals import Windows
 
 def convolve(x: Tensor | Windows, weight: Tensor, dilation: int) -> Tensor:
     """Correlate x with filters x channels x taps."""
-    return _Convolve.apply(x, weight, dilation)
+    if isinstance(x, Windows):
+        convolution = Convolution([view.T for view in x.views], x.gain, _array(weight), dilation)
+    else:
+        convolution = Convolution(x.detach().numpy(), 1.0, _array(weight), dilation)
+    return _Convolve.apply(x, weight, convolution)
 
 
-def convolve_few(x: Tensor, weight: Tensor, bias: Tensor, dilation: int) -> Tensor:
-    """Correlate x with a few filters, too few to repay its transform: batch x filters x time."""
-    filters, channels, taps = weight.shape
-    length = x.shape[1] - (taps - 1) * dilation
-    by_tap = (x @ weight.permute(1, 2, 0).reshape(channels, -1)).mT.contiguous()
-    parts = enumerate(by_tap.split(filters, dim=1))
-    return sum((part.narrow(2, tap * dilation, length) for tap, part in parts), bias[:, None])
+def convolve_head(x: Tensor, weight: Tensor, dilation: int) -> Tensor:
+    """Do the same for a few filters, and return batch x filters x time."""
+    return _Convolve.apply(x, weight, HeadConvolution(_array(x), _array(weight), dilation))
 
 
 def normalise_to_pool(
@@ -48,6 +49,7 @@ def normalise_to_pool(
     # The batch's mean takes the bias away again, so only the running mean shows it.
     norm.running_mean.lerp_(mean + bias.detach(), norm.momentum)
     norm.running_var.lerp_(variance * (count / max(count - 1, 1)), norm.momentum)
+    norm.get_buffer("num_batches_tracked").add_(1)
     precision = 1 / (variance + norm.eps)
     return _Pool.apply(x, mean, norm.weight * precision.sqrt(), norm.bias, precision, steps)
 
@@ -57,12 +59,10 @@ def _array(tensor: Tensor) -> Array:
 
 
 class _Convolve(torch.autograd.Function):
+    """Tells torch that the output of `convolution` depends on x and `weight`, which it holds."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor | Windows, weight: Tensor, dilation: int) -> Tensor:
-        if isinstance(x, Windows):
-            convolution = Convolution([v.T for v in x.views], x.gain, _array(weight), dilation)
-        else:
-            convolution = Convolution(x.detach().numpy(), 1.0, _array(weight), dilation)
+    def forward(ctx: Any, x: Any, weight: Tensor, convolution: Any) -> Tensor:
         ctx.convolution = convolution
         return torch.from_numpy(convolution.output())
 
