@@ -26,6 +26,18 @@ class Source:
         matrix.flags.writeable = False
         return matrix
 
+    @property
+    def awaits_flattening(self) -> bool:
+        """Say whether `matrix` would first have to copy the array."""
+        return "matrix" not in self.memo and not (
+            self.array.ndim == 2 and self.array.flags.c_contiguous
+        )
+
+    def features(self, columns: Array) -> Array:
+        """Return trials by these features, without flattening the others."""
+        cells = np.unravel_index(columns, self.array.shape[1:], order="F")
+        return self.array[(slice(None), *cells)]
+
     def rows_with_nan(self) -> Array | None:
         """Return a mask of the trials that hold NaN, or None. An infinite value is an error."""
         return self.memo("nan", self._find_nan)

@@ -117,8 +117,11 @@ class Trials:
 
     def select(self, columns: Array) -> "Trials":
         """Return the features at these NumPy indices."""
-        out = np.empty((len(self), len(columns)))
-        views.pick(*self._parts(), np.array(columns, np.intp), out)
+        if self._scaling is None and self._source.awaits_flattening:
+            out = np.ascontiguousarray(self._source.features(columns)[self._rows], float)
+        else:
+            out = np.empty((len(self), len(columns)))
+            views.pick(*self._parts(), np.array(columns, np.intp), out)
         return self.replaced(out, self._source.name).but(shape=(len(columns),))
 
     def array(self) -> Array:
@@ -185,6 +188,13 @@ class Trials:
             )
         sets = np.zeros(len(self), np.intp) if sets is None else np.array(sets, np.intp)
         return Moments(*views.moments(*self._parts(), sets, nsets, self.has_nan()))
+
+    def is_constant(self) -> Array:
+        """Return a mask of the features that have one value, or only NaN."""
+        array = self._source.array
+        if self._source.awaits_flattening and np.array_equal(self._rows, np.arange(len(array))):
+            return ~(np.fmax.reduce(array) > np.fmin.reduce(array)).ravel("F")
+        return self.moments().squares[0] == 0
 
     def mean(self) -> Array:
         """Return each feature's mean."""

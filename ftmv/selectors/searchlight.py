@@ -22,6 +22,7 @@ from ftmv.selectors.selector import ft_mv_selector
 from ftmv.selectors.spheres import balls, by_tiles, find_centres, find_space, hops
 from ftmv.solvers.jit import Array
 from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
+from ftmv.validation.metrics import Metric
 from ftmv.validation.scoring import best_first, score_many, with_fixed_folds
 
 _VALIDATOR = ft_mv_crossvalidator(mva=ft_mv_svm(), nfolds=5, metric="accuracy", sigtest="mcnemar")
@@ -202,7 +203,7 @@ class ft_mv_searchlight(ft_mv_selector):
                 f"{len(found)} spheres of radius {self.radius:g}, on average "
                 f"{found.sizes.mean():.1f} voxels"
             )
-        dead = X.moments().squares[0] == 0
+        dead = X.is_constant()
         found = found.without(dead) if dead.any() else found
         order = by_tiles(centres, space.shape)
         order = order[found.sizes[order] > 0]
@@ -229,14 +230,25 @@ class ft_mv_searchlight(ft_mv_selector):
             found = Subsets.of_sizes(
                 np.ones(len(found), int), np.searchsorted(space.cells, centres)
             ).without(dead)
+        self._select(X, Y, validator, found, scores.metric)
+
+    def _select(
+        self, X: Trials, Y: Design, validator: ft_mv_crossvalidator, found: Subsets, metric: Metric
+    ) -> None:
+        """Keep the features of the best spheres; `found` has what each would bring."""
         usable = np.flatnonzero(~np.isnan(self.value) & (found.sizes > 0))
-        ranking = usable[best_first(self.value[usable], scores.metric)]
+        if not usable.size:
+            raise IllPosedError(
+                "Every centre is constant or NaN, so none can be kept. Set center to False."
+            )
+        ranking = usable[best_first(self.value[usable], metric)]
         self.counts = self._counts()
         distinct, candidates = _unions(
             found.take(ranking[: self.counts.max()]), self.counts, X.nfeatures
         )
         chosen = 0
         if len(self.counts) > 1:
+            steps = [steps_of(validator._supplied())]
             scored = score_many(
                 validator, steps, X, Y, subsets=candidates, title="sphere selection"
             )

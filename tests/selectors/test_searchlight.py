@@ -16,6 +16,7 @@ from ftmv import (
     ft_mv_standardizer,
     ft_mv_svm,
 )
+from ftmv.base.source import Source
 from tests.helpers import NearestMean, blobs, rows, splits
 
 NAIVE = ft_mv_crossvalidator(mva=ft_mv_naive, nfolds=3)
@@ -204,3 +205,25 @@ def test_pooled_auc_is_each_spheres_own_whatever_the_others_sizes():
     )
     light = light.train(*blobs(20, 343, effect=0))
     np.testing.assert_allclose(light.value, [each.performance() for each in light.vld])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_volume_in_any_layout_is_mapped_without_a_flat_copy(order, monkeypatch):
+    X, Y = blobs(20, 24)
+    X[:, 0], X[:, 7] = np.nan, 3
+    light = ft_mv_searchlight(indims=[4, 3, 2], radius=1, validator=NAIVE)
+    expected = light.train(X, Y)
+    volumes, flatten = np.asarray(X.reshape(20, 4, 3, 2, order="F"), order=order), Source._flatten
+    monkeypatch.setattr(
+        Source, "_flatten", lambda self: flatten(self) if self.private else pytest.fail("copied")
+    )
+    trained = light.train(volumes, Y)
+    np.testing.assert_array_equal(trained.value, expected.value)
+    np.testing.assert_array_equal(trained.subset, expected.subset)
+
+
+def test_dead_centres_cannot_be_selected():
+    X, Y = blobs()
+    X[:, 0] = np.nan
+    with pytest.raises(InputError, match="Every centre"):
+        ft_mv_searchlight(indims=6, radius=1, step=6, center=True).train(X, Y)
