@@ -22,7 +22,7 @@ def is_nested(X: Any, method: "ft_mv_method") -> bool:
 
 def read_nested(X: Any, Y: Any, groups: Any, classes: Any) -> tuple[list[Trials], list[Any]]:
     """Return flat lists of Trials and designs. Y and groups may be shared at either level."""
-    problems = [read_problem(*each, classes) for each in _by_list(X, Y=Y, groups=groups)]
+    problems = [read_problem(x, y, g, classes) for x, y, g in _by_list(X, Y=Y, groups=groups)]
     datasets = [x.but(nest=nest) for nest, (xs, _) in enumerate(problems) for x in xs]
     return datasets, [y for _, ys in problems for y in ys]
 

@@ -81,6 +81,7 @@ class ft_mv_blogreg(BlogregOptions):
     nmixed: int = learned()
 
     datasets = nested = absent_classes = threadsafe = True
+    _posterior: Any = None
 
     def __init__(self, *pairs: Any, **options: Any) -> None:
         super().__init__(*pairs, **options)
@@ -89,7 +90,7 @@ class ft_mv_blogreg(BlogregOptions):
 
     @cached_property
     def Gauss(self) -> Any:
-        """The posterior: m, diagC, auxC, hatK, diagK and A, which is sparse for several datasets."""
+        """The posterior: m, diagC, auxC, hatK, diagK and A (sparse for several datasets)."""
         from ftmv.io.values import Struct
 
         posterior = self._required_posterior("has no Gauss")
@@ -141,14 +142,11 @@ class ft_mv_blogreg(BlogregOptions):
         self._cells = None if self.mask is None else grid
         if grid is not None:
             self.indims = np.array(grid.shape)
-        if self.precbias is None:
-            self.precbias = self._default_precbias()
         if self.niter:
             for datasets in layout.by_task(self._trials):
                 refuse_if_swamped(datasets, float(np.max(self.scale)))
         R = self._structure(layout, grid)
-        is_heavy = layout.size * max(sum(map(len, self._signs)), 100) > 10**6
-        for complaint in interruptibly(lambda: self._search(R), is_heavy):
+        for complaint in interruptibly(lambda: self._search(R), self._is_heavy()):
             warnings.warn(
                 f"ft_mv_blogreg {complaint}, or put ft_mv_standardizer before it.", stacklevel=3
             )
@@ -158,12 +156,13 @@ class ft_mv_blogreg(BlogregOptions):
         self._is_list = isinstance(X, list)
         layout = layout_of(X, self.mixed) if self._is_list else Layout(X.nfeatures)
         X, Y = (X, Y) if self._is_list else ([X], [Y])
-        self._is_nested = nesting.nest_of(X[0]) is not None
+        self._is_nested = self._is_list and nesting.nest_of(X[0]) is not None
         Y = Y if any(y is None for y in Y) else with_common_classes(Y)
         self._trials, self._signs = [], []
         for place, (x, y) in enumerate(zip(X, Y, strict=True)):
             x = admission.for_testing(self, x) if place else x
             x, y = admission.for_training(self, x, y, continues=False, fixed=False)
+            assert y is not None
             self._trials.append(x.array())
             self._signs.append(1.0 - 2 * y.codes)
         # The base takes a method with a shape to have been trained on one dataset.
@@ -178,7 +177,7 @@ class ft_mv_blogreg(BlogregOptions):
         scales, complaints = np.array(self.scale, ndmin=1), []
         logp, best = np.full(len(scales), -np.inf), None
         if not self.niter:
-            self._posterior, self.convergence = None, False
+            self.convergence = False
             self._keep_prior(priors[-1], scales[-1])
             return []
         tasks = self._tasks()
@@ -226,8 +225,9 @@ class ft_mv_blogreg(BlogregOptions):
                 "prior negative, or lower coupling and taskcoupling."
             )
         is_bias = self._layout.is_bias()
+        self.precbias = precbias = self.precbias or self._default_precbias()
         return [
-            Prior(R, factor, unit, np.where(is_bias, self.precbias, scale))
+            Prior(R, factor, unit, np.where(is_bias, precbias, scale))
             for scale in np.array(self.scale, ndmin=1)
         ]
 
@@ -266,7 +266,11 @@ class ft_mv_blogreg(BlogregOptions):
     def _gaussians(self) -> list[Gaussian]:
         tasks = self._tasks()
         sites = ep.by_task(tasks, self._posterior["hatK"], self._posterior["diagK"])
-        return [Gaussian(task, *each) for task, each in zip(tasks, sites, strict=True)]
+        pairs = zip(tasks, sites, strict=True)
+        return interruptibly(lambda: [Gaussian(task, *s) for task, s in pairs], self._is_heavy())
+
+    def _is_heavy(self) -> bool:
+        return self._layout.size * max(sum(map(len, self._signs)), 100) > 10**6
 
     @property
     def _layout(self) -> Layout:
@@ -275,7 +279,10 @@ class ft_mv_blogreg(BlogregOptions):
     def _tasks(self) -> list[TaskDesign]:
         layout = self._layout
         pairs = zip(layout.by_task(self._trials), layout.by_task(self._signs), strict=True)
-        return [TaskDesign(layout, *each) for each in pairs]
+        tasks = [TaskDesign(layout, *each) for each in pairs]
+        nbytes = 40 * sum(task.shape[0] ** 2 for task in tasks)
+        require_memory(nbytes, "The posterior of ft_mv_blogreg", "Use fewer trials or features.")
+        return tasks
 
     def _required_posterior(self, consequence: str) -> dict[str, Array]:
         if not self._is_trained():

@@ -50,7 +50,8 @@ def with_common_classes(Y: list[Design]) -> list[Design]:
     if len(classes) != 2:
         advice = "Wrap it in ft_mv_one_against_one." if len(classes) > 2 else "Give trials of both."
         raise InputError(
-            f"ft_mv_blogreg needs two classes, but Y has {len(classes)}: {listed(classes)}. {advice}"
+            f"ft_mv_blogreg needs two classes, but Y has {len(classes)}: {listed(classes)}. "
+            f"{advice}"
         )
     recoded = (np.append(places_among(classes, y.classes) + 1, np.nan)[y.codes] for y in own)
     return [

@@ -1,10 +1,11 @@
 """Power expectation propagation for logistic regression with a multivariate Laplace prior.
 
 Each trial's likelihood, and each coefficient's prior given u and v, is replaced by a Gaussian
-site. All sites are updated at once, with damping, until the evidence stops changing.
+site. All sites are updated at once, with damping and extrapolation, until they stop changing.
 """
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from ftmv.solvers.laplace_prior import Prior
 
 CONVERGED, OUT_OF_SWEEPS, STALLED = range(3)
 _SMALLEST_STEP = 1e-10
+# Extrapolation draws on this many states, and is given up once it has done harm this often.
+_MEMORY, _MOST_SETBACKS = 8, 30
 
 
 class Settings(NamedTuple):
@@ -38,13 +41,21 @@ class Sites(NamedTuple):
 
 
 class State(NamedTuple):
-    """Some sites, the marginals that they give, and the sites that those ask for."""
+    """Some sites, the marginals that they give, and the sites that those ask for.
+
+    `residual` is how far each site is from its proposal, and `distance` the largest of that.
+    """
 
     sites: Sites
     coefficients: Marginals
     auxiliary: Array
     evidence: float
     proposal: Sites
+    residual: Array
+
+    @property
+    def distance(self) -> float:
+        return float(abs(self.residual).max())
 
 
 class Result(NamedTuple):
@@ -63,30 +74,62 @@ def propagate(
     each_sweep: Callable[[], None] = lambda: None,
 ) -> Result | None:
     """Return the fixed point, or the last state on the way; None if no step could be taken."""
-    n, d, start = sum(task.ntrials for task in tasks), len(prior.variances), 0.1
-    k, kappa = (np.full(m, x / settings.temperature) for m, x in ((n, start), (d, start / scale)))
-    state = _evaluate(tasks, prior, Sites(k, np.zeros(n), kappa, *np.zeros((2, d))), settings)
+
+    def evaluate(sites: Sites) -> State | None:
+        each_sweep()
+        return _evaluate(tasks, prior, sites, settings)
+
+    k = np.full(sum(task.ntrials for task in tasks), 0.1 / settings.temperature)
+    kappa = np.full(len(prior.variances), 0.1 / (scale * settings.temperature))
+    state = evaluate(Sites(k, 0 * k, kappa, 0 * kappa, 0 * kappa))
     if state is None:
         return None
-    step, last_change = 1.0, 0.0
+    step, last_change, setbacks, history = 1.0, 0.0, 0, deque([state], _MEMORY)
     for sweep in range(settings.niter):
-        while True:
-            each_sweep()
-            pairs = zip(state.sites, state.proposal, strict=True)
-            sites = Sites(*(step * new + (1 - step) * old for old, new in pairs))
-            if (reached := _evaluate(tasks, prior, sites, settings)) is not None:
-                break
-            step /= 2
+        reached = None
+        if len(history) > 2 and state.distance < 1 and setbacks < _MOST_SETBACKS:
+            reached = evaluate(_extrapolated(history, step))
+            if reached is None or reached.distance > 2 * state.distance:
+                reached, setbacks, history = None, setbacks + 1, deque([state], _MEMORY)
+        is_plain = reached is None
+        while reached is None:
             if step < _SMALLEST_STEP:
                 return Result(state, STALLED, sweep) if sweep else None
+            if (reached := evaluate(_damped(state, step))) is None:
+                step /= 2
         change, state = reached.evidence - state.evidence, reached
-        if abs(change) <= step * settings.tolerance:
+        history.append(state)
+        # The evidence also stands still where it turns, far from the fixed point.
+        if abs(change) <= step * settings.tolerance and state.distance**2 <= settings.tolerance:
             return Result(state, CONVERGED, sweep + 1)
-        step = min(1.0, 1.9 * step)
-        if change * last_change < 0:
-            step /= 2
-        last_change = change
+        if is_plain:
+            step = min(1.0, 1.9 * step) / (2 if change * last_change < 0 else 1)
+            last_change = change
     return Result(state, OUT_OF_SWEEPS, settings.niter)
+
+
+def _damped(state: State, step: float) -> Sites:
+    pairs = zip(state.sites, state.proposal, strict=True)
+    return Sites(*(step * new + (1 - step) * old for old, new in pairs))
+
+
+def _extrapolated(history: Sequence[State], step: float) -> Sites:
+    """Return the mixture of recent updates that should leave least to update (Anderson's method).
+
+    Strong coupling makes plain updates creep, as each site moves little against its neighbours.
+    """
+    *earlier, last = history
+    differences = np.array([last.residual - state.residual for state in earlier])
+    products = differences @ differences.T
+    weights = np.linalg.lstsq(products, differences @ last.residual, rcond=1e-13)[0]
+    weights = np.append(weights, 1 - weights.sum())
+    targets = [_damped(state, step) for state in history]
+    mixed = Sites(*(weights @ np.array(each) for each in zip(*targets, strict=True)))
+    # Precisions must stay positive.
+    return mixed._replace(
+        k=np.maximum(mixed.k, targets[-1].k / 4),
+        kappa=np.maximum(mixed.kappa, targets[-1].kappa / 4),
+    )
 
 
 def by_task(
@@ -126,7 +169,19 @@ def _evaluate(
     evidence = float(terms / power + (fit - logdet) / 2 - auxiliary_logdet + prior.logdet)
     if not np.isfinite(evidence):
         return None
-    return State(sites, coefficients, auxiliary, evidence, Sites(k, h, kappa, g, rho))
+    moves = [
+        *_moves(trials, k - sites.k, h - sites.h),
+        *_moves(coefficients, kappa - sites.kappa, g - sites.g),
+        (rho - sites.rho) * auxiliary,
+    ]
+    proposal = Sites(k, h, kappa, g, rho)
+    return State(sites, coefficients, auxiliary, evidence, proposal, np.concatenate(moves))
+
+
+def _moves(marginals: Marginals, precision: Array, shift: Array) -> tuple[Array, Array]:
+    """Return what changing each site does to its marginal's precision and mean, without units."""
+    mean, variance, _ = marginals
+    return precision * variance, (shift - precision * mean) * np.sqrt(variance)
 
 
 def _marginals(tasks: list[TaskDesign], sites: Sites) -> tuple[Marginals, Marginals, float] | None:

@@ -88,7 +88,7 @@ class Gaussian:
 
     def __init__(self, design: TaskDesign, k: Array, kappa: Array) -> None:
         self._design, self._k, self._kappa = design, k, kappa
-        gains = np.sqrt(k), 1 / np.sqrt(kappa)
+        gains: list[Array] = [np.sqrt(k), 1 / np.sqrt(kappa)]
         self._row_gains, self._column_gains = gains if design.is_dual else gains[::-1]
         size = design.shape[0]
         self._products = np.zeros((size, size))
@@ -106,7 +106,7 @@ class Gaussian:
 
     def marginals(self, h: Array, g: Array) -> tuple[Marginals, Marginals]:
         """Return those of Aβ and of β, given the sites' precisions times their means."""
-        design, k, kappa, gains = self._design, self._k, self._kappa, self._row_gains
+        design, k, kappa = self._design, self._k, self._kappa
         inverse = row_products(self._root)
         row_rest, column_leverage = inverse.diagonal(), self._column_leverages()
         # The two sum to 1, but a small leverage would be lost in the subtraction.
@@ -114,13 +114,13 @@ class Gaussian:
             row_rest < 0.999, 1 - row_rest, np.einsum("ij,ij->i", inverse, self._products)
         )
         if design.is_dual:
-            pull = self._solve(h / k - design.times(g / kappa), gains)
-            mean = (g + design.transposed_times(gains * pull)) / kappa
+            pull = self._solve(h / k - design.times(g / kappa))
+            mean = (g + design.transposed_times(pull)) / kappa
             return (
                 Marginals(design.times(mean), row_leverage / k, row_rest),
                 Marginals(mean, (1 - column_leverage) / kappa, column_leverage),
             )
-        mean = gains * self._solve(design.times(h) + g, gains)
+        mean = self._solve(design.times(h) + g)
         return (
             Marginals(design.transposed_times(mean), column_leverage / k, 1 - column_leverage),
             Marginals(mean, row_rest / kappa, row_leverage),
@@ -136,8 +136,9 @@ class Gaussian:
         explained = np.square(root.T @ self._design.times(spread)).sum(axis=0)
         return np.maximum(np.einsum("ij,ji->i", rows, scaled) - explained, 0)
 
-    def _solve(self, right: Array, gains: Array) -> Array:
-        return self._root @ ((gains * right) @ self._root)
+    def _solve(self, right: Array) -> Array:
+        """Return G (I + C Cᵀ)⁻¹ G right, where G holds the gains of C's rows."""
+        return self._row_gains * (self._root @ ((self._row_gains * right) @ self._root))
 
     def _column_leverages(self) -> Array:
         """Return the diagonal of Cᵀ (I + C Cᵀ)⁻¹ C."""
@@ -146,7 +147,7 @@ class Gaussian:
             root = self._root
             if len(rows) < len(root):
                 # A square triangle with the same products as these rows.
-                root = np.linalg.qr(root[rows[::-1]].T, "r").T[::-1, ::-1]
+                root = np.flip(np.linalg.qr(root[rows[::-1]].T, "r")).T
             out[columns] = _squared_lengths(as_input(self._row_gains[rows, None] * root), values)
         return out * self._column_gains**2
 

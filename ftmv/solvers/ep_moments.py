@@ -58,8 +58,8 @@ def predictive_log_odds(mean: Array, variance: Array, count: int | None) -> Arra
         return mean / np.sqrt(1 + np.pi * variance / 8)
     nodes, log_weights = _hermite(count)
     points = mean[:, None] + np.sqrt(variance)[:, None] * nodes
-    log_terms = log_weights + _log_sigmoid(points)
-    return _normalised(log_terms)[1] - _normalised(log_weights + _log_sigmoid(-points))[1]
+    first, second = (_normalised(log_weights + _log_sigmoid(x))[1] for x in (points, -points))
+    return first - second
 
 
 def _log_sigmoid(x: Array) -> Array:

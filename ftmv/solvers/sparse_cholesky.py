@@ -9,7 +9,7 @@ import numpy as np
 
 from ftmv.solvers.blas import LOWER, NO, PLAIN, TRANSPOSED, YES, _dgemm, _dpotrf, _dsyrk, _routine
 from ftmv.solvers.jit import Array, compiled
-from ftmv.solvers.sparse_pattern import Pattern, analyse, slots
+from ftmv.solvers.sparse_pattern import Pattern, Routes, analyse, find_routes, slots
 
 _LEFT, _RIGHT = (np.uint8(ord(letter)) for letter in "LR")
 _dsymm, _dtrsm = (_routine("blas", name) for name in ("dsymm", "dtrsm"))
@@ -27,7 +27,7 @@ class SparseCholesky:
 
     def __init__(self, matrix: Any) -> None:
         self._place, self._pattern = analyse(matrix)
-        entries = matrix.tocoo()
+        self._routes, entries = find_routes(self._pattern), matrix.tocoo()
         rows, columns = self._place[entries.row], self._place[entries.col]
         lower = rows >= columns
         self._entries = entries.data[lower]
@@ -49,7 +49,7 @@ class SparseCholesky:
         if values is None:
             return None
         logdet = 2 * float(np.log(values[self._diagonal]).sum())
-        _invert(self._pattern, values, square, panel)
+        _invert(self._pattern, self._routes, values, square, panel)
         return values[self._diagonal], logdet
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
@@ -64,50 +64,39 @@ class SparseCholesky:
         values = np.zeros(self._pattern.offsets[-1])
         values[self._slots] = self._entries
         values[self._diagonal] += added
-        is_definite = _factorise(self._pattern, values, square)
+        is_definite = _factorise(self._pattern, self._routes, values, square)
         return values if is_definite and np.isfinite(values[self._diagonal]).all() else None
 
 
 @compiled
-def _sizes(pattern: Pattern, node: int) -> tuple[int, int, int]:
+def _sizes(first: Array, edges: Array, node: int) -> tuple[int, int, int]:
     """Return a panel's width, its height, and how many rows lie below its own columns."""
-    width = pattern.first[node + 1] - pattern.first[node]
-    height = pattern.edges[node + 1] - pattern.edges[node]
+    width, height = first[node + 1] - first[node], edges[node + 1] - edges[node]
     return width, height, height - width
 
 
 @compiled
 def _exchange(
-    pattern: Pattern, node: int, values: Array, square: Array, places: Array, fetch: bool
+    routes: Routes, end: int, below: int, values: Array, square: Array, fetch: bool
 ) -> None:
-    """Fetch into `square`, or subtract it from, the entries among the rows below `node`."""
-    first, edges, rows, offsets, owner = pattern
-    below = _sizes(pattern, node)[2]
-    start, target = edges[node + 1] - below, -1
+    """Fetch into `square`, or subtract it from, the entries among the `below` rows before `end`."""
+    bases, ends, places = routes
     for a in range(below):
-        column = rows[start + a]
-        if owner[column] != target:
-            target = owner[column]
-            place = edges[target] + column - first[target]
-            for b in range(a, below):
-                while rows[np.uint64(place)] != rows[np.uint64(start + b)]:
-                    place += 1
-                places[b] = place - edges[target]
-        base = offsets[target] + (column - first[target]) * (edges[target + 1] - edges[target])
         # Unsigned indices spare the test for a negative one.
+        base, route = np.uint64(bases[end - below + a]), ends[end - below + a] - below
         if fetch:
             for b in range(a, below):
-                square[np.uint64(a * below + b)] = values[np.uint64(base + places[np.uint64(b)])]
+                square[np.uint64(a * below + b)] = values[base + places[np.uint64(route + b)]]
         else:
             for b in range(a, below):
-                values[np.uint64(base + places[np.uint64(b)])] -= square[np.uint64(a * below + b)]
+                values[base + places[np.uint64(route + b)]] -= square[np.uint64(a * below + b)]
 
 
 @compiled
-def _factorise(pattern: Pattern, values: Array, square: Array) -> bool:
-    places, info = np.empty(len(pattern.owner), np.intp), np.zeros(1, np.int32)
+def _factorise(pattern: Pattern, routes: Routes, values: Array, square: Array) -> bool:
+    info = np.zeros(1, np.int32)
     for node in range(len(pattern.first) - 1):
-        width, height, below = _sizes(pattern, node)
+        width, height, below = _sizes(pattern.first, pattern.edges, node)
         top = values[pattern.offsets[node] :]
         rest = top[width:]
         # Most supernodes are one short column, for which a call of BLAS costs more than the work.
@@ -130,23 +119,23 @@ def _factorise(pattern: Pattern, values: Array, square: Array) -> bool:
                 )
                 _dsyrk((LOWER, PLAIN, below, width, 1.0, rest, height, 0.0, square, below))
         if below:
-            _exchange(pattern, node, values, square, places, NO)
+            _exchange(routes, pattern.edges[node + 1], below, values, square, NO)
     return True
 
 
 @compiled
-def _invert(pattern: Pattern, values: Array, square: Array, panel: Array) -> None:
+def _invert(pattern: Pattern, routes: Routes, values: Array, square: Array, panel: Array) -> None:
     """Replace the factor by the inverse Z, from the last supernode to the first.
 
     With a panel [T; B] and H = B T⁻¹: Z_B = -Z_below H, and Z_T = (T Tᵀ)⁻¹ - Hᵀ Z_B.
     """
-    places, info = np.empty(len(pattern.owner), np.intp), np.zeros(1, np.int32)
+    info = np.zeros(1, np.int32)
     for node in range(len(pattern.first) - 2, -1, -1):
-        width, height, below = _sizes(pattern, node)
+        width, height, below = _sizes(pattern.first, pattern.edges, node)
         top = values[pattern.offsets[node] :]
         rest = top[width:]
         if below:
-            _exchange(pattern, node, values, square, places, YES)
+            _exchange(routes, pattern.edges[node + 1], below, values, square, YES)
         if width == 1:
             _invert_column(top, below, square, panel)
             continue
@@ -186,7 +175,7 @@ def _back_substitute(pattern: Pattern, values: Array, B: Array) -> None:
     """Replace B by L⁻ᵀ B."""
     for column in range(len(B) - 1, -1, -1):
         node = pattern.owner[column]
-        height, own = _sizes(pattern, node)[1], column - pattern.first[node]
+        height, own = _sizes(pattern.first, pattern.edges, node)[1], column - pattern.first[node]
         entries, solved = values[pattern.offsets[node] + own * height :], B[column]
         for a in range(own + 1, height):
             known = B[pattern.rows[pattern.edges[node] + a]]

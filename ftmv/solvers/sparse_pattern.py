@@ -7,7 +7,7 @@ import numpy as np
 from ftmv.solvers.jit import Array, as_input, compiled
 
 # Columns are stored together if at most this share of their entries are then needless zeros.
-_PADDING = 0.15
+_PADDING = 0.1
 
 
 class Pattern(NamedTuple):
@@ -23,6 +23,18 @@ class Pattern(NamedTuple):
     rows: Array
     offsets: Array
     owner: Array
+
+
+class Routes(NamedTuple):
+    """Where the entries among the rows below a supernode are stored.
+
+    For entry e of the pattern's `rows`, the column of that number starts at bases[e]. The rest of
+    the supernode's rows lie in it at the `places` that end at ends[e].
+    """
+
+    bases: Array
+    ends: Array
+    places: Array
 
 
 def analyse(matrix: Any) -> tuple[Array, Pattern]:
@@ -55,6 +67,33 @@ def slots(pattern: Pattern, rows: Array, columns: Array) -> Array:
     node = pattern.owner[columns]
     within = np.searchsorted(keys, node * size + rows) - pattern.edges[node]
     return pattern.offsets[node] + (columns - pattern.first[node]) * heights[node] + within
+
+
+def find_routes(pattern: Pattern) -> Routes:
+    """Return where each supernode's rows lie in the later supernodes that it updates."""
+    first, edges, rows, offsets, owner = pattern
+    heights = np.diff(edges)
+    node, target = np.repeat(np.arange(len(heights)), heights), owner[rows]
+    # Rows that are columns of one later supernode share a list, from the first of them on.
+    opens = (target != node) & (target != np.roll(target, 1))
+    lengths = np.where(opens, edges[node + 1] - np.arange(len(rows)), 0)
+    ends = np.cumsum(lengths)
+    places = np.empty(ends[-1], np.uint32)
+    _find_places(rows, edges[target], lengths, places)
+    bases = offsets[target] + (rows - first[target]) * heights[target]
+    return Routes(bases, ends, places)
+
+
+@compiled
+def _find_places(rows: Array, target_starts: Array, lengths: Array, places: Array) -> None:
+    count = 0
+    for entry in range(len(rows)):
+        place = target_starts[entry]
+        for wanted in range(entry, entry + lengths[entry]):
+            while rows[place] != rows[wanted]:
+                place += 1
+            places[count] = place - target_starts[entry]
+            count += 1
 
 
 def _minimum_degree(matrix: Any) -> Array:
