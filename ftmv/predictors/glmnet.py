@@ -82,7 +82,7 @@ class ft_mv_glmnet(ft_mv_predictor):
     absent_classes = threadsafe = True
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> str:  # type: ignore[override]
         return "regressor" if self.family == "gaussian" else "classifier"
 
     @property
@@ -112,16 +112,15 @@ class ft_mv_glmnet(ft_mv_predictor):
             self.family = "binomial" if len(Y.classes) == 2 else "multinomial"
         is_heavy = len(X) * X.nfeatures > 1e6
         fitting = interruptibly(lambda: Fitting(self, X, Y), is_heavy)
-        grid = chosen = None
+        first = chosen = None
         if self._validates and not fitting.is_constant:
             grid = (fitting if self.weights is None else Fitting(self, X, Y, weighted=False)).grid()
-            self.performance, chosen, notes = validate(self, X, Y, grid)
+            self.performance, place, notes = validate(self, X, Y, grid)
+            first, chosen = float(grid[0]), float(grid[place])
             fitting.notes |= notes
-        lambdas, solutions = interruptibly(
-            lambda: self._solve(fitting, None if grid is None else grid[chosen]), is_heavy
-        )
-        if grid is not None and chosen:
-            lambdas = np.linspace(grid[0], grid[chosen], 50)
+        lambdas, solutions = interruptibly(lambda: self._solve(fitting, chosen), is_heavy)
+        if first is not None and chosen != first:
+            lambdas = np.linspace(first, lambdas[0], 50)
         announce(fitting.notes)
         self._features, self._slopes, self._intercepts = fitting.for_all_classes(solutions)
         self.lambda_ = lambdas.copy() if len(lambdas) > 1 else float(lambdas[0])
@@ -161,7 +160,7 @@ class ft_mv_glmnet(ft_mv_predictor):
         outputs = path_outputs(last, X, nclasses).at(0)
         if len(whole.slopes) > 1:
             outputs.whole_path = lambda: Outputs.combined(
-                [path_outputs(whole, X, nclasses)], lambda only: np.hstack(only[0])
+                [path_outputs(whole, X, nclasses)], lambda only: np.hstack(list(only[0]))
             )
         return outputs
 

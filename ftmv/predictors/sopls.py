@@ -101,7 +101,8 @@ class ft_mv_sopls(ft_mv_predictor):
             ),
             heavy=len(X) * X.nfeatures > 1e6,
         )
-        self._B, self._A, self._offsets, self._G = B.T, A.T, -mean @ B, []
+        self._B, self._A, self._offsets = B.T, A.T, -mean @ B
+        self._G: list[ft_mv_method] = []
 
     def _fit_sparse(self, X: Trials, residual: Array) -> None:
         if self.regularizer.kind != "regressor":
@@ -109,10 +110,12 @@ class ft_mv_sopls(ft_mv_predictor):
                 f"ft_mv_sopls's regularizer must be a regressor, but {self.regularizer.name()} is "
                 "not. Use ft_mv_glmnet(family='gaussian') or ft_mv_ridge()."
             )
-        components = []
+        components, rounding = [], 1e-13 * abs(residual).max()
         for h in range(self.nhidden):
             trained, direction, scores = self._component(X, residual, h)
             residual -= np.outer(scores, direction)
+            if abs(residual).max() <= rounding:
+                residual[:] = 0
             components.append((*_coefficients(trained, X, scores), direction, trained))
         *arrays, regularizers = zip(*components, strict=True)
         self._B, self._offsets, self._A = map(np.array, arrays)
@@ -126,7 +129,9 @@ class ft_mv_sopls(ft_mv_predictor):
             trained = self.regularizer.fresh().train(X, residual @ direction)
             scores, before = trained._respond(X).test[:, 0], direction
             pull = scores @ residual
-            direction = pull / np.linalg.norm(pull) if pull.any() else direction
+            # An empty model of centred outputs gives rounding error, which points anywhere.
+            if np.linalg.norm(pull) > 1e-14 * np.sum(residual**2):
+                direction = pull / np.linalg.norm(pull)
             if np.sum((direction - before) ** 2) < 1e-10 * len(direction):
                 break
         else:

@@ -82,8 +82,9 @@ class _Model:
 
     def _newton_step(self, active: Array, slope: Array) -> Array:
         used = active.any(axis=0)
-        used = slice(None) if used.mean() > 0.8 else used
-        Z, softness = self.Z[used], (active / self.stiffness)[:, used]
+        Z, softness = self.Z, active / self.stiffness
+        if used.mean() < 0.8:
+            Z, softness = Z[used], softness[:, used]
 
         def hessian_times(flat: Array) -> Array:
             self.pause()
