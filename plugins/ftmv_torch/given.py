@@ -8,7 +8,7 @@ from ftmv import checks
 
 
 class GivenModule:
-    """A function that returns a copy of a module, made when it was given. It is saved by name."""
+    """A function that returns a module as it was when given. Like any, it is saved by name."""
 
     def __init__(self, module: Any) -> None:
         self.__name__ = type(module).__name__

@@ -10,7 +10,7 @@ A dilation of D is D interleaved signals. With time before channels that is only
 
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,6 +21,8 @@ from ftmv_torch.crops import Array
 # A chunk of the batch should stay in the cache, yet give each product enough rows to be fast.
 _CHUNK_VALUES = 2**17
 _CHUNK_ROWS = 48
+# This keeps the chunks of all threads together smaller than the batch.
+_CHUNKS_PER_LANE = 8
 _MOST_OUTPUTS_PER_BLOCK = 128
 
 Signals = Sequence[Array] | Array
@@ -90,8 +92,7 @@ class Convolution:
 
         def work(lane: slice) -> None:
             for rows, spectra in self._signal_spectra(lane):
-                blocks = self._to_blocks(self.matrices.back, spectra @ self.spectra)
-                output[rows] = blocks.reshape(len(blocks), -1, self.filters)[:, : self.noutputs]
+                output[rows] = self._output_of(spectra)
 
         in_lanes(work, len(output), output.size)
         return output
@@ -103,21 +104,25 @@ class Convolution:
 
         def work(lane: slice) -> Array:
             total = np.zeros_like(self.spectra)
+            step = max(1, _CHUNK_VALUES // total[0].size)
             for rows, spectra in self._signal_spectra(lane):
                 products = self._upstream_spectra(upstream[rows])
-                total += spectra.mT @ products
+                for few in (slice(first, first + step) for first in range(0, len(total), step)):
+                    total[few] += spectra[few].mT @ products[few]
                 if downstream is not None:
-                    downstream[rows] = self._overlap_added(products @ self.spectra.mT)
+                    np.matmul(products, self.spectra.mT, out=spectra)
+                    downstream[rows] = self._overlap_added(spectra)
             return np.tensordot(self.matrices.of_taps.T, total, 1).T
 
         return downstream, np.sum(in_lanes(work, len(upstream), upstream.size), axis=0)
 
     def _signal_spectra(self, lane: slice) -> Iterator[tuple[slice, Array]]:
-        """Yield each chunk's rows and spectra. Computing them twice saves keeping them."""
+        """Yield each chunk's rows and spectra, in one buffer. They are never kept for later."""
         rows_each = self.nblocks * self.dilation
         values_each = rows_each * len(self.spectra) * max(self.channels, self.filters)
         count = max(_CHUNK_VALUES // values_each, -(-_CHUNK_ROWS // rows_each))
-        count = min(count, lane.stop - lane.start)
+        count = min(count, -(-(lane.stop - lane.start) // _CHUNKS_PER_LANE))
+        buffer = np.empty(count * rows_each * len(self.spectra) * self.channels, np.float32)
         # BLAS reads either order, while a copy that transposes is slow.
         if self.dilation == 1 and np.argmin(np.abs(self.signals[0].strides)) == 0:
             padded = np.zeros((count, self.channels, self.padded_length), np.float32).mT
@@ -130,7 +135,11 @@ class Convolution:
             chunk = self.signals[rows]
             for place, signal in zip(padded, chunk, strict=False):
                 np.multiply(signal, self.gain, out=place[: self.length])
-            yield rows, self._to_spectra(self.matrices.of_signal, blocks[: len(chunk)])
+            yield rows, self._to_spectra(self.matrices.of_signal, blocks[: len(chunk)], buffer)
+
+    def _output_of(self, spectra: Array) -> Array:
+        blocks = self._to_blocks(self.matrices.back, spectra @ self.spectra)
+        return blocks.reshape(len(blocks), -1, self.filters)[:, : self.noutputs]
 
     def _upstream_spectra(self, upstream: Array) -> Array:
         blocks = np.zeros(
@@ -147,10 +156,10 @@ class Convolution:
             by_phase[:, block * self.hop : block * self.hop + self.size] += blocks[:, block]
         return padded[:, : self.length]
 
-    def _to_spectra(self, matrix: Array, blocks: Array) -> Array:
+    def _to_spectra(self, matrix: Array, blocks: Array, buffer: Any = None) -> Array:
         """Turn signals x blocks x time x (phase, channel) into products x rows x channels."""
         count, nblocks, _, width = blocks.shape
-        spectra = np.empty((len(matrix), count, nblocks, width), np.float32)
+        spectra = np.ndarray((len(matrix), count, nblocks, width), np.float32, buffer)
         np.matmul(matrix, blocks, out=spectra.transpose(1, 2, 0, 3))
         return spectra.reshape(len(matrix), -1, width // self.dilation)
 
