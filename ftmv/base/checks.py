@@ -60,6 +60,21 @@ def whole(least: int) -> Check:
     return number(f"a whole number, {least} or more", lambda x: x >= least and x.is_integer(), int)
 
 
+def each(check: Check) -> Check:
+    """Allow a number or a list of them that pass `check`, and keep them as a vector."""
+    return lambda value, name: np.array([check(item, name) for item in numbers(value, name)])
+
+
+def one_or_several(check: Check) -> Check:
+    """Allow what `each` does, but keep a single number as it is."""
+
+    def checked(value: Any, name: str) -> Any:
+        values = each(check)(value, name)
+        return values[0].item() if values.size == 1 else values
+
+    return checked
+
+
 def choice(what: str, names: Iterable[str]) -> Check:
     """Allow one of `names`, in any letter case."""
     spellings = {name.lower(): name for name in names}

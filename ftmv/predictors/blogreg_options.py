@@ -8,31 +8,10 @@ import numpy as np
 from ftmv.base import checks
 from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_predictor
-from ftmv.base.inputs import as_numbers
+from ftmv.base.inputs import as_mask, as_numbers
 from ftmv.base.options import option
 from ftmv.solvers.jit import Array
 from ftmv.solvers.laplace_prior import Layout, Links, grid_links, structure
-
-
-def _as_scales(value: Any, name: str) -> Any:
-    wanted = "a number above 0, or a list of them"
-    scales = checks.numbers(value, name, wanted)
-    if not (scales.size and (scales > 0).all() and np.isfinite(scales).all()):
-        raise checks.must_be(name, wanted, value)
-    return scales if scales.size > 1 else float(scales[0])
-
-
-def _as_strengths(value: Any, name: str) -> Any:
-    strengths = np.array([_finite(each, name) for each in checks.numbers(value, name)])
-    return strengths if strengths.size > 1 else float(strengths[0])
-
-
-def _as_lengths(value: Any, name: str) -> Array:
-    return np.array([checks.whole(1)(each, name) for each in checks.numbers(value, name)])
-
-
-def _as_mask(value: Any, name: str) -> Array:
-    return np.atleast_1d(np.nan_to_num(as_numbers(value, name)) != 0)
 
 
 def _as_symmetric(value: Any, name: str) -> Any:
@@ -56,11 +35,13 @@ _finite = checks.number("a finite number", math.isfinite)
 class BlogregOptions(ft_mv_predictor):
     """Abstract: holds the options of ft_mv_blogreg."""
 
-    scale: Any = option(default=1.0, check=checks.optional(_as_scales, 1.0))
+    scale: Any = option(
+        default=1.0, check=checks.optional(checks.one_or_several(checks.positive), 1.0)
+    )
     precbias: float | None = option(default=100.0, check=checks.optional(checks.positive))
-    indims: Any = option(default=None, check=checks.optional(_as_lengths))
-    mask: Any = option(default=None, check=checks.optional(_as_mask))
-    coupling: Any = option(default=None, check=checks.optional(_as_strengths))
+    indims: Any = option(default=None, check=checks.optional(checks.each(checks.whole(1))))
+    mask: Any = option(default=None, check=checks.optional(as_mask))
+    coupling: Any = option(default=None, check=checks.optional(checks.one_or_several(_finite)))
     prior: Any = option(default=None, check=checks.optional(_as_symmetric))
     multitask: bool = option(default=False, check=checks.flag)
     taskcoupling: float = option(default=100.0, check=checks.optional(_finite, 0.0))

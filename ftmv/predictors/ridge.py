@@ -19,13 +19,9 @@ from ftmv.solvers import ridge
 from ftmv.solvers.components import double_centred
 from ftmv.solvers.jit import Array, as_input
 
-
-def _as_penalties(value: Any, name: str) -> Any:
-    wanted = "a number from 0 on, or a list of them"
-    penalties = checks.numbers(value, name, wanted)
-    if not (penalties.size and (penalties >= 0).all() and np.isfinite(penalties).all()):
-        raise checks.must_be(name, wanted, value)
-    return penalties if penalties.size > 1 else float(penalties[0])
+_as_penalties = checks.one_or_several(
+    checks.number("a number from 0 on", lambda x: 0 <= x < np.inf)
+)
 
 
 class ft_mv_ridge(ft_mv_predictor):

@@ -11,7 +11,7 @@ from ftmv.base.analysis import steps_of
 from ftmv.base.design import Design
 from ftmv.base.errors import IllPosedError, InputError
 from ftmv.base.foreign import check_same_frame
-from ftmv.base.inputs import as_numbers, read_foreign
+from ftmv.base.inputs import as_mask, as_numbers, read_foreign
 from ftmv.base.method import Model
 from ftmv.base.options import learned, option
 from ftmv.base.trials import Trials
@@ -29,23 +29,6 @@ _VALIDATOR = ft_mv_crossvalidator(mva=ft_mv_svm(), nfolds=5, metric="accuracy", 
 # Trying every count of spheres takes time quadratic in their number, so a large map tries these.
 _MOST_SPHERES_TO_TRY_ALL = 512
 _COUNTS_FOR_LARGE_MAPS = np.unique(np.geomspace(1, 1000, 40).round().astype(int))
-
-
-def _whole_numbers(least: int) -> Any:
-    def check(value: Any, name: str) -> Array:
-        numbers = checks.numbers(value, name)
-        return np.array([checks.whole(least)(number, name) for number in numbers])
-
-    return check
-
-
-def _as_mask(value: Any, name: str) -> Array:
-    mask = np.atleast_1d(np.nan_to_num(as_numbers(value, name)) != 0)
-    if not mask.any():
-        raise InputError(
-            f"{name} has {mask.size} cells, none of them inside. Mark the voxels with 1 or True."
-        )
-    return mask
 
 
 def _as_affine(value: Any, name: str) -> Array:
@@ -94,16 +77,16 @@ class ft_mv_searchlight(ft_mv_selector):
     ((2952,), (24, 20, 14))
     """
 
-    indims: Any = option(default=None, check=checks.optional(_whole_numbers(1)))
+    indims: Any = option(default=None, check=checks.optional(checks.each(checks.whole(1))))
     radius: float | None = option(
         default=3.0, check=checks.optional(checks.number("0 or more", lambda x: 0 <= x < np.inf))
     )
     step: int | None = option(default=1, check=checks.optional(checks.whole(1)))
-    mask: Any = option(default=None, check=checks.optional(_as_mask))
+    mask: Any = option(default=None, check=checks.optional(as_mask))
     affine: Any = option(default=None, check=checks.optional(_as_affine))
     exclude: bool = option(default=True, check=checks.flag)
     neighbours: Any = option(default=None, check=checks.optional(_as_neighbours))
-    nspheres: Any = option(default=None, check=checks.optional(_whole_numbers(0)))
+    nspheres: Any = option(default=None, check=checks.optional(checks.each(checks.whole(0))))
     center: bool = option(default=False, check=checks.flag)
     compact: bool = option(default=True, check=checks.flag)
     validator: Any = option(default=_VALIDATOR, check=checks.optional(as_validator, _VALIDATOR))

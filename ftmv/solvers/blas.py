@@ -22,7 +22,7 @@ NO: Any = np.False_
 LOWER, PLAIN, TRANSPOSED, VECTORS = (np.uint8(ord(letter)) for letter in "LNTV")
 
 
-def _routine(library: str, name: str) -> Any:
+def routine(library: str, name: str) -> Any:
     """Wrap a Fortran routine. It is linked by name, as an address could not be cached."""
     symbol = f"ftmv_{name}"
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
@@ -48,23 +48,23 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda context, arguments: (types.void(arguments), generate))
 
 
-_dgemm, _dgemv, _dsymv, _dsyrk, _dtrsv = (
-    _routine("blas", name) for name in ("dgemm", "dgemv", "dsymv", "dsyrk", "dtrsv")
+dgemm, dgemv, dsymv, dsyrk, dtrsv = (
+    routine("blas", name) for name in ("dgemm", "dgemv", "dsymv", "dsyrk", "dtrsv")
 )
-_dpotrf, _dpotrs, _dsyevd = (_routine("lapack", name) for name in ("dpotrf", "dpotrs", "dsyevd"))
+dpotrf, dpotrs, dsyevd = (routine("lapack", name) for name in ("dpotrf", "dpotrs", "dsyevd"))
 
 
 @compiled
 def add_row_products(A: Array, ncolumns: int, out: Array) -> None:
     """Add A Aᵀ, over the first `ncolumns` columns, to the upper triangle of `out`."""
-    _dsyrk((LOWER, TRANSPOSED, len(A), ncolumns, 1.0, A, A.shape[1], 1.0, out, out.shape[1]))
+    dsyrk((LOWER, TRANSPOSED, len(A), ncolumns, 1.0, A, A.shape[1], 1.0, out, out.shape[1]))
 
 
 @compiled
 def add_column_products(A: Array, nrows: int, factor: float, out: Array) -> None:
     """Add factor · AᵀA, over the first `nrows` rows, to the upper triangle of `out`."""
     width = A.shape[1]
-    _dsyrk((LOWER, PLAIN, width, nrows, factor, A, width, 1.0, out, out.shape[1]))
+    dsyrk((LOWER, PLAIN, width, nrows, factor, A, width, 1.0, out, out.shape[1]))
 
 
 @compiled
@@ -95,7 +95,7 @@ def product(A: Array, transpose_a: bool, B: Array, transpose_b: bool) -> Array:
     columns = B.shape[0] if transpose_b else B.shape[1]
     out = np.empty((rows, columns))
     how_a, how_b = TRANSPOSED if transpose_a else PLAIN, TRANSPOSED if transpose_b else PLAIN
-    _dgemm(
+    dgemm(
         (how_b, how_a, columns, rows, inner, 1.0, B, B.shape[1], A, A.shape[1], 0.0, out, columns)
     )
     return out
@@ -104,7 +104,7 @@ def product(A: Array, transpose_a: bool, B: Array, transpose_b: bool) -> Array:
 @compiled
 def times(A: Array, x: Array, out: Array) -> None:
     """Set `out` to A x."""
-    _dgemv((TRANSPOSED, A.shape[1], len(A), 1.0, A, A.shape[1], x, 1, 0.0, out, 1))
+    dgemv((TRANSPOSED, A.shape[1], len(A), 1.0, A, A.shape[1], x, 1, 0.0, out, 1))
 
 
 @compiled
@@ -113,13 +113,13 @@ def symmetric_times(A: Array, x: Array, out: Array) -> None:
     if len(A) < 400:
         times(A, x, out)
     else:
-        _dsymv((LOWER, len(A), 1.0, A, len(A), x, 1, 0.0, out, 1))
+        dsymv((LOWER, len(A), 1.0, A, len(A), x, 1, 0.0, out, 1))
 
 
 @compiled
 def transposed_times(A: Array, x: Array, out: Array) -> None:
     """Set `out` to Aᵀ x."""
-    _dgemv((PLAIN, A.shape[1], len(A), 1.0, A, A.shape[1], x, 1, 0.0, out, 1))
+    dgemv((PLAIN, A.shape[1], len(A), 1.0, A, A.shape[1], x, 1, 0.0, out, 1))
 
 
 @compiled
@@ -135,22 +135,22 @@ def dot(a: Array, b: Array) -> float:
 def cholesky(A: Array, n: int) -> bool:
     """Factorise the n-by-n corner in place. Return whether it is positive definite."""
     info = np.zeros(1, np.int32)
-    _dpotrf((LOWER, n, A, A.shape[1], info))
+    dpotrf((LOWER, n, A, A.shape[1], info))
     return info[0] == 0 and np.isfinite(A[n - 1, n - 1])
 
 
 @compiled
 def solve_vector(factor: Array, n: int, x: Array) -> None:
     """Replace the first n entries of `x` by the solution, given a Cholesky factor."""
-    _dtrsv((LOWER, PLAIN, PLAIN, n, factor, factor.shape[1], x, 1))
-    _dtrsv((LOWER, TRANSPOSED, PLAIN, n, factor, factor.shape[1], x, 1))
+    dtrsv((LOWER, PLAIN, PLAIN, n, factor, factor.shape[1], x, 1))
+    dtrsv((LOWER, TRANSPOSED, PLAIN, n, factor, factor.shape[1], x, 1))
 
 
 @compiled
 def solve_rows(factor: Array, B: Array) -> None:
     """Replace each row of B by its solution, given a Cholesky factor."""
     n = len(factor)
-    _dpotrs((LOWER, n, len(B), factor, n, B, n, np.zeros(1, np.int32)))
+    dpotrs((LOWER, n, len(B), factor, n, B, n, np.zeros(1, np.int32)))
 
 
 @compiled
@@ -159,7 +159,7 @@ def eigen(A: Array) -> Array:
     n = len(A)
     values, info = np.empty(n), np.zeros(1, np.int32)
     work, indices = np.empty(1 + 70 * n + 2 * n * n), np.empty(3 + 5 * n, np.int32)
-    _dsyevd((VECTORS, LOWER, n, A, n, values, work, len(work), indices, len(indices), info))
+    dsyevd((VECTORS, LOWER, n, A, n, values, work, len(work), indices, len(indices), info))
     if info[0] != 0:
         values[:] = np.nan
     return values

@@ -14,17 +14,17 @@ from ftmv.solvers.blas import (
     LOWER,
     PLAIN,
     TRANSPOSED,
-    _routine,
     add_row_products,
     cholesky,
     mirror,
+    routine,
     row_products,
 )
 from ftmv.solvers.jit import Array, as_input, compiled
 from ftmv.solvers.laplace_prior import Layout
 
 _RIGHT = np.uint8(ord("R"))
-_dtrmm, _dtrtri = _routine("blas", "dtrmm"), _routine("lapack", "dtrtri")
+_dtrmm, _dtrtri = routine("blas", "dtrmm"), routine("lapack", "dtrtri")
 _VALUES_AT_ONCE = 2**15
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ftmv.solvers.blas import LOWER, NO, PLAIN, TRANSPOSED, YES, _dgemm, _dpotrf, _dsyrk, _routine
+from ftmv.solvers.blas import LOWER, NO, PLAIN, TRANSPOSED, YES, dgemm, dpotrf, dsyrk, routine
 from ftmv.solvers.jit import Array, compiled
 from ftmv.solvers.sparse_pattern import Pattern, Routes, analyse, find_routes, slots
 
 _LEFT, _RIGHT = (np.uint8(ord(letter)) for letter in "LR")
-_dsymm, _dtrsm = (_routine("blas", name) for name in ("dsymm", "dtrsm"))
-_dpotri = _routine("lapack", "dpotri")
+_dsymm, _dtrsm = (routine("blas", name) for name in ("dsymm", "dtrsm"))
+_dpotri = routine("lapack", "dpotri")
 
 
 class SparseCholesky:
@@ -110,14 +110,14 @@ def _factorise(pattern: Pattern, routes: Routes, values: Array, square: Array) -
                 for b in range(a, below):
                     square[np.uint64(a * below + b)] = rest[a] * rest[np.uint64(b)]
         else:
-            _dpotrf((LOWER, width, top, height, info))
+            dpotrf((LOWER, width, top, height, info))
             if info[0] != 0:
                 return False
             if below:
                 _dtrsm(
                     (_RIGHT, LOWER, TRANSPOSED, PLAIN, below, width, 1.0, top, height, rest, height)
                 )
-                _dsyrk((LOWER, PLAIN, below, width, 1.0, rest, height, 0.0, square, below))
+                dsyrk((LOWER, PLAIN, below, width, 1.0, rest, height, 0.0, square, below))
         if below:
             _exchange(routes, pattern.edges[node + 1], below, values, square, NO)
     return True
@@ -150,7 +150,7 @@ def _invert(pattern: Pattern, routes: Routes, values: Array, square: Array, pane
                 (_LEFT, LOWER, below, width, -1.0, square, below, panel, below, 0.0, rest, height)
             )
             shape = (TRANSPOSED, PLAIN, width, width, below)
-            _dgemm((*shape, -1.0, panel, below, rest, height, 1.0, top, height))
+            dgemm((*shape, -1.0, panel, below, rest, height, 1.0, top, height))
 
 
 @compiled
