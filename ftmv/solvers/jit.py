@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SOLVERS = Path(__file__).parent
 # Sums may be reordered, so that they vectorise; NaN and inf keep their meaning.
 _FASTMATH = {"reassoc", "contract", "nsz"}
 
@@ -50,7 +51,7 @@ def _digest(source: Path) -> str:
     imported = [
         line[len(prefix) :].split()[0] for line in text.splitlines() if line.startswith(prefix)
     ]
-    digests = "".join(_digest(source.with_name(f"{name.decode()}.py")) for name in imported)
+    digests = "".join(_digest(_SOLVERS / f"{name.decode()}.py") for name in imported)
     return hashlib.sha256(text + digests.encode()).hexdigest()
 
 

@@ -24,6 +24,7 @@ _RECIPES = {
     "ft_mv_ensemble": "ft_mv_ensemble('mva', {ft_mv_naive, {ft_mv_standardizer ft_mv_klr}})",
     "ft_mv_filterer": f"ft_mv_filterer('maxfeatures', 3, {_NAIVE})",
     "ft_mv_gridsearch": f"ft_mv_gridsearch(mva=ft_mv_svm, vars='C', vals=[1 10], {_NAIVE})",
+    "ft_mv_likelihood": "ft_mv_likelihood('mva', ft_mv_hmm)",
     "ft_mv_ndata": "ft_mv_ndata(ft_mv_naive)",
     "ft_mv_noutput": "ft_mv_noutput(ft_mv_svm)",
     "ft_mv_one_against_one": "ft_mv_one_against_one('mva', ft_mv_naive)",
@@ -52,6 +53,8 @@ def problem(name, seed=0):
     rng = np.random.default_rng(seed)
     codes = np.arange(24) % (3 if "one_against" in name else 2)
     X = rng.normal(size=(24, 3, 4)) + codes[:, None, None] * np.linspace(0, 1, 4)
+    if untrained(name).timewise == "regressor":
+        return X, X[:, :1] + rng.normal(size=(24, 1, 4))
     if untrained(name).kind == "regressor":
         return X, X[:, 0, 0] + rng.normal(size=24)
     if name == "ft_mv_noutput":
