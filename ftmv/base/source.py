@@ -1,5 +1,7 @@
 """The array behind a view of trials."""
 
+from typing import Any
+
 import numpy as np
 
 from ftmv.base.errors import InputError
@@ -35,8 +37,8 @@ class Source:
 
     def features(self, columns: Array) -> Array:
         """Return trials by these features, without flattening the others."""
-        cells = np.unravel_index(columns, self.array.shape[1:], order="F")
-        return self.array[(slice(None), *cells)]
+        cells: Any = np.unravel_index(columns, self.array.shape[1:], order="F")
+        return self.array[:, *cells]
 
     def rows_with_nan(self) -> Array | None:
         """Return a mask of the trials that hold NaN, or None. An infinite value is an error."""
