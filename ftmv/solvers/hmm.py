@@ -50,6 +50,12 @@ def evidence(model: Hmm, X: Array) -> tuple[Array, Array | None]:
     return (peaks + np.log(totals))[:, 0], shares
 
 
+def log_likelihood(model: Hmm, X: Array, bounds: Array) -> float:
+    """Return the log density of all trials."""
+    densities = evidence(model, X)[0]
+    return float(forward_backward(densities, bounds, model.prior, model.transmat, False)[0].sum())
+
+
 def em_step(model: Hmm, X: Array, bounds: Array, form: Form) -> tuple[float, Hmm]:
     """Return the model's log likelihood, and the next model."""
     densities, shares = evidence(model, X)

@@ -15,7 +15,7 @@ from ftmv.solvers import hmm
 from ftmv.solvers.hmm_chain import forward_backward, viterbi
 from ftmv.solvers.jit import Array
 from ftmv.timeseries import parameters
-from ftmv.timeseries.em import maximise
+from ftmv.timeseries.em import Guard, maximise
 from ftmv.timeseries.parameters import in_shape, parameter, probabilities
 from ftmv.timeseries.timeseries import Series, ft_mv_timeseries
 
@@ -130,7 +130,15 @@ class ft_mv_hmm(ft_mv_timeseries):
             loglik, model = hmm.em_step(model, X, bounds, form)
             return loglik, self._unless_singular(model)
 
-        return maximise(self, step, self._unless_singular(start), 1e-4 * X.size)
+        # The ridge can cost more than an update gains; one that keeps the covariances cannot.
+        guard = Guard(
+            lambda model: hmm.log_likelihood(model, X, bounds),
+            nfree=int(self._is_set_by_hand()),  # A user's Sigma may not have the form asked for.
+            advice="Raise cov_prior.",
+            retreat=lambda old, new: new._replace(covariances=old.covariances),
+        )
+        start = self._unless_singular(start)
+        return maximise(self, step, start, 1e-4 * X.size, None if self.cov_prior else guard)
 
     def _outputs(self, X: Trials) -> SequenceOutputs:
         series = self._series(X)

@@ -16,7 +16,7 @@ from ftmv.solvers import kalman_em
 from ftmv.solvers.jit import Array
 from ftmv.solvers.kalman_em import Data, Lds
 from ftmv.timeseries import parameters
-from ftmv.timeseries.em import maximise
+from ftmv.timeseries.em import Guard, maximise
 from ftmv.timeseries.parameters import at_least_zero, in_shape, parameter
 from ftmv.timeseries.timeseries import Series, ft_mv_timeseries
 
@@ -119,7 +119,15 @@ class ft_mv_lds(ft_mv_timeseries):
             self._refuse_overflow(loglik)
             return loglik, self._unless_singular(model)
 
-        return maximise(self, step, self._unless_singular(start), self.thresh)
+        guard = Guard(
+            lambda model: float(kalman_em.infer(model, data, 0.0, smooth=False).loglik.sum()),
+            nfree=1,  # It may find an observed state to be certain, which then has no density.
+            advice="A variance in Q or V0 has shrunk to rounding error. Raise epsilon, or give a "
+            "constant state at every time point.",
+        )
+        is_exact = not self.epsilon and {self.diagQ, self.diagR} <= {0, 1}
+        start = self._unless_singular(start)
+        return maximise(self, step, start, self.thresh, guard if is_exact else None)
 
     def _outputs(self, X: Trials) -> SequenceOutputs:
         series = self._series(X)

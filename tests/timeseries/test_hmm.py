@@ -182,3 +182,12 @@ def test_bad_input_is_explained():
             call()
     with pytest.raises(NotTrainedError):
         ft_mv_hmm().likelihood(X)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_default_ridge_never_lowers_the_likelihood(seed):
+    # The ridge is about as large as the states' own variance.
+    trials = 0.12 * switching(3, 2, 30, separation=6, seed=seed)[0]
+    model = ft_mv_hmm(nhidden=4, nmixture=1 + seed % 2).train(trials)
+    assert len(model.LL) > 1
+    assert (np.diff([*model.LL, model.likelihood(trials).sum()]) > -1e-8).all()

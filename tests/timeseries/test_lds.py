@@ -206,3 +206,13 @@ def test_trials_that_all_start_alike_let_em_settle():
     model = ft_mv_lds().train(with_gaps(X, 0.2), states)
     assert not model.V0.any() and len(model.loglik) < 50
     assert (np.diff(model.loglik) > -1e-8).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_em_ends_before_a_collapsing_variance_spoils_the_model(seed):
+    states = np.concatenate([S[:3], np.ones((3, 1, 40))], axis=1)
+    with pytest.warns(UserWarning, match="rounding error. Raise epsilon"):
+        model = ft_mv_lds().train(X[:3] + 2, with_gaps(states, 0.4, seed))
+    assert (np.diff(model.loglik) > -1e-8).all()
+    np.testing.assert_allclose(model.test(X + 2)[:, 2], 1, atol=1e-6)
+    assert np.corrcoef(model.test(X + 2)[:, :2].ravel(), S.ravel())[0, 1] > 0.8
