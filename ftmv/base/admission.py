@@ -62,6 +62,7 @@ def for_training(
     if Y is not None and method.kind == "regressor":
         Y = Y.as_numbers(name)
     elif Y is not None and method.kind == "classifier":
+        Y = _with_both_classes(Y) if method._fits_one_class and not Y.settled else Y
         Y = _online_classes(method, Y, continues, fixed) if method.online else Y.as_classes(name)
         method.classes = Y.classes if Y.noutputs == 1 else Y.class_lists
         if not (method.absent_classes or method.online or method.multioutput):
@@ -145,6 +146,14 @@ def _online_classes(method: "ft_mv_method", Y: Design, continues: bool, fixed: b
     if continues and not np.array_equal(classes, method.classes):
         method._move_classes(places_among(method.classes, classes))
     return Y if classes is Y.classes else Y.coded_by([classes])
+
+
+def _with_both_classes(Y: Design) -> Design:
+    """Take a lone label of 1 or 2 for one of those two classes."""
+    seen = Y.coded().classes
+    if len(seen) == 1 and seen.dtype.kind in "iuf" and seen[0] in (1, 2):
+        return Y.coded_by([np.array([1, 2], seen.dtype)])
+    return Y
 
 
 def _without_absent_classes(method: "ft_mv_method", Y: Design) -> Design:

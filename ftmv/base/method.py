@@ -52,6 +52,8 @@ class ft_mv_method(Configurable):
     datasets: ClassVar[bool] = False
     nested: ClassVar[bool] = False
     absent_classes: ClassVar[bool] = False
+    two_classes: ClassVar[Any] = False
+    _fits_one_class: ClassVar[bool] = False
     shaped: ClassVar[bool] = False
     sequences: ClassVar[Any] = False
     timewise: ClassVar[Any] = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from ftmv.base import checks
 from ftmv.base.design import Design
+from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_predictor
 from ftmv.base.method import Model
 from ftmv.base.options import learned, option
@@ -79,7 +80,7 @@ class ft_mv_glmnet(ft_mv_predictor):
     HessianExact: bool = option(default=False, check=checks.flag)
     performance: Array = learned()
 
-    absent_classes = threadsafe = True
+    absent_classes = threadsafe = _fits_one_class = True
 
     @property
     def kind(self) -> str:  # type: ignore[override]
@@ -92,17 +93,17 @@ class ft_mv_glmnet(ft_mv_predictor):
     def bias(self) -> Any:
         """Return the last lambda's intercept; if multinomial, each class's."""
         intercepts = self._solutions("has no bias").intercepts[-1]
-        return intercepts.copy() if self.family == "multinomial" else float(intercepts[0])
+        return intercepts.copy() if len(intercepts) > 1 else float(intercepts[0])
 
     def model(self) -> Model:
         """Return the last lambda's coefficients: [b, zeros] or, if multinomial, each class's."""
         features, slopes, _ = self._solutions("has no model")
         rows = np.zeros((max(2, slopes.shape[1]), int(np.prod(self._shape or ()))))
         rows[: slopes.shape[1], features] = slopes[-1]
-        if self.family == "multinomial":
+        if slopes.shape[1] > 1:
             return list(rows), [f"weights of condition {k + 1}" for k in range(len(rows))]
         first = "regression weights"
-        if self.family == "binomial":
+        if self.kind == "classifier":
             first = "weights; positive values indicate condition 2"
         return list(rows), [first, "zeros"]
 
@@ -151,10 +152,15 @@ class ft_mv_glmnet(ft_mv_predictor):
     def _solutions(self, consequence: str) -> Solutions:
         if not self._is_trained():
             raise self._not_trained(consequence)
+        if (self.classes is None) != (self.kind == "regressor"):
+            raise InputError(
+                f"family is {self.family!r}, but ft_mv_glmnet was trained with another. Train it "
+                "again."
+            )
         return Solutions(self._features, self._slopes, self._intercepts)
 
     def _outputs(self, X: Trials) -> Outputs:
-        whole = Solutions(self._features, self._slopes, self._intercepts)
+        whole = self._solutions("gives no output")
         last = Solutions(whole.features, whole.slopes[-1:], whole.intercepts[-1:])
         nclasses = 0 if self.kind == "regressor" else len(self.classes)
         outputs = path_outputs(last, X, nclasses).at(0)

@@ -23,6 +23,8 @@ from ftmv.solvers.jit import Array
 _TOLERANCE = 2e-6
 # The ridge penalty has no λ at which all coefficients are 0, so its path starts as this one's.
 _LEAST_ALPHA = 1e-3
+# A penalty of this size on a standardized coefficient leaves nothing of it.
+_SWAMPING = 1e6
 
 
 class Fitting:
@@ -164,12 +166,27 @@ class Fitting:
             if lambdas is None:
                 entering = np.max(follower.slopes[:p] / absolute.clip(1e-300))
                 lambdas = self._falling_from(entering / max(alpha, _LEAST_ALPHA), self.ntrials < p)
+            self._refuse_if_swamped(problem, lambdas.min())
             found = self._walk(problem, follower, lambdas.tolist(), is_automatic=given is None)
         except NoConvergence as error:
             raise _no_convergence(error) from None
         lambdas = lambdas[: len(found)]
         solutions = enet_data.in_raw_units(sample, problem, found)
         return lambdas, self._refitted(solutions, lambdas)
+
+    def _refuse_if_swamped(self, problem: Problem, lam: float) -> None:
+        """Raise an error if a penalty on raw coefficients leaves tiny features no say."""
+        if (self.options.standardize and not self.is_native) or not self.usable.any():
+            return
+        features, deviation = np.flatnonzero(self.usable), self.sample.deviation
+        penalties = (lam * (problem.l1 + problem.l2) + problem.ridge)[features]
+        if self.is_native and np.ndim(self.options.alpha) == 2:
+            penalties += self.options.alpha.diagonal()[features] * self.sample.gain[features] ** 2
+        if penalties.min() > _SWAMPING and deviation[features].max() ** -2 > _SWAMPING:
+            raise IllPosedError(
+                "The penalty on the raw coefficients swamps X, so the result could not depend on "
+                "it. Put ft_mv_standardizer before ft_mv_glmnet."
+            )
 
     def _walk(
         self, problem: Problem, follower: Follower, lambdas: list[float], is_automatic: bool

@@ -280,3 +280,43 @@ def test_bad_data():
         ft_mv_glmnet(family="gaussian", alpha=0, lambda_=1).train(X * 1e-13, VALUES)
     with pytest.raises(NotTrainedError):
         ft_mv_glmnet().bias()
+
+
+@pytest.mark.parametrize(("label", "intercept"), [(1, -0.1), (2, 0.1)])
+def test_a_lone_first_or_second_class_needs_no_list_of_classes(label, intercept):
+    trained = ft_mv_glmnet(lambda_=0.1).train(X, np.full(60, label))
+    assert_allclose(trained.weights, [0] * 8 + [intercept])
+    assert np.isnan(trained.lambda_) and trained.test(X).shape == (60, 2)
+    assert (trained.predict(X) == label).all()
+    with pytest.raises(InputError, match="only the label"):
+        ft_mv_glmnet().train(X, ["left"] * 60)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"standardize": False},
+        {"standardize": False, "alpha": 1, "lambda_": 0.1},
+        {"method": "native"},
+        {"method": "native", "alpha": np.eye(8)},
+    ],
+)
+def test_a_penalty_on_raw_coefficients_refuses_tesla(options):
+    with pytest.raises(IllPosedError, match="ft_mv_standardizer"):
+        ft_mv_glmnet(family="gaussian", **options).train(1e-13 * X, VALUES)
+
+
+def test_a_raw_lasso_path_follows_the_unit_of_the_data():
+    lasso = ft_mv_glmnet(family="gaussian", standardize=False, alpha=1, nlambda=5)
+    in_tesla = lasso.train(1e-13 * X, VALUES).predict(1e-13 * X)
+    assert_allclose(in_tesla, lasso.train(X, VALUES).predict(X), atol=1e-4)
+
+
+def test_a_family_changed_after_training_asks_to_train_again():
+    for before, after in ("gaussian", "binomial"), ("binomial", "gaussian"):
+        trained = ft_mv_glmnet(family=before, lambda_=0.1).train(X, Y)
+        trained.family = after
+        with pytest.raises(InputError, match="Train it again"):
+            trained.predict(X)
+        expected = ft_mv_glmnet(family=after, lambda_=0.1).train(X, Y)
+        assert_array_equal(trained.train(X, Y).test(X), expected.test(X))
