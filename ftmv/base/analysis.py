@@ -82,6 +82,10 @@ class ft_mv_analysis(ft_mv_method):
         return bool(self.mvmethods and self.mvmethods[0].sequences)
 
     @property
+    def two_classes(self) -> bool:
+        return any(step.two_classes for step in self.mvmethods)
+
+    @property
     def timewise(self) -> str | None:
         return self.mvmethods[-1].timewise if self.mvmethods else None
 

@@ -57,6 +57,10 @@ class Holder(ft_mv_method):
         return super()._is_trained() and not was_assigned
 
     @property
+    def two_classes(self) -> bool:
+        return any(member.two_classes for member in self._members())
+
+    @property
     def timewise(self) -> Any:
         kinds = {member.timewise for member in self._members()}
         return kinds.pop() if len(kinds) == 1 else None

@@ -32,6 +32,7 @@ class Pairwise(ft_mv_meta):
     nclasses: int = learned()
 
     kind = "classifier"
+    two_classes = False
     missing = absent_classes = _holds_trained = True
     _earlier: int
     _seen: Array

@@ -80,7 +80,7 @@ class ft_mv_blogreg(BlogregOptions):
     ntasks: int = learned()
     nmixed: int = learned()
 
-    datasets = nested = absent_classes = threadsafe = True
+    datasets = nested = absent_classes = two_classes = threadsafe = True
     _posterior: Any = None
 
     def __init__(self, *pairs: Any, **options: Any) -> None:

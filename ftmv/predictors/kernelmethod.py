@@ -84,7 +84,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
     J: float = learned()
     primal: Array = learned()
 
-    absent_classes = threadsafe = True
+    absent_classes = two_classes = threadsafe = True
     path = "C"
     _loss: ClassVar[Any] = None
     _support: Trials | None = None

@@ -34,7 +34,7 @@ class ft_mv_rfda(ft_mv_predictor):
     alpha: Array = learned()
     bias: float = learned()
 
-    absent_classes = threadsafe = True
+    absent_classes = two_classes = threadsafe = True
 
     @property
     def SV(self) -> Array:

@@ -48,7 +48,7 @@ class ft_mv_csp(ft_mv_preprocessor):
     filters: Array = learned()
     eigenvalues: Array = learned()
 
-    supervised = shaped = threadsafe = rowwise = True
+    supervised = shaped = two_classes = threadsafe = rowwise = True
 
     def _fit(self, X: Trials, Y: Design) -> None:
         self.numchan = channels = self._channels(X)

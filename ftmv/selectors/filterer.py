@@ -53,6 +53,10 @@ class ft_mv_filterer(ft_mv_selector):
     path = "maxfeatures"
 
     @property
+    def two_classes(self) -> bool:
+        return isinstance(self.filter, str) and self.filter != "correlation"
+
+    @property
     def keeps_first(self) -> bool:
         return self.validator is None
 

@@ -49,6 +49,7 @@ _APPLIES: dict[Check, Callable[[ft_mv_method], Any]] = {
     traits.datasets: attrgetter("datasets"),
     traits.sequences: lambda method: method.sequences and gives_output(method),
     traits.absent_classes: lambda method: method.absent_classes and _classifies(method),
+    traits.two_classes: attrgetter("two_classes"),
     traits.threadsafe: attrgetter("threadsafe"),
     traits.rowwise: attrgetter("rowwise"),
     traits.featurewise: attrgetter("featurewise"),

@@ -108,6 +108,16 @@ def absent_classes(case: Case) -> None:
     expect(2 not in case.output(trained, "predict"), "a class without trials is predicted.")
 
 
+def two_classes(case: Case) -> None:
+    """A third class is refused, and not taken for one of the two."""
+    Y = np.arange(len(case.X)) % 3 + 1
+    try:
+        case.train(Y=Y)
+    except InputError:
+        return
+    expect(False, "it trains on three classes. Raise ftmv.InputError, or set two_classes = False.")
+
+
 def threadsafe(case: Case) -> None:
     """Copies that train and test at the same time give what they give in turn."""
 

@@ -247,6 +247,10 @@ class IgnoresTheSubset(Batched):
         return power, labeling, slice(None)
 
 
+class TakesThree(NearestMean):
+    two_classes = True
+
+
 FAULTS = [
     (FitsItsOption, "options", "changed toolbox"),
     (Unseeded, "repeatable", "two trainings"),
@@ -267,6 +271,7 @@ FAULTS = [
     (TakesOneDataset, "datasets", "raises TypeError"),
     (ReadsThePadding, "sequences", "padding"),
     (AveragesNothing, "absent_classes", "without trials"),
+    (TakesThree, "two_classes", "three classes"),
     (SharesABuffer, "threadsafe", "disturb"),
     (CentresTheTestSet, "rowwise", "leak"),
     (Rereferences, "featurewise", "other features"),
