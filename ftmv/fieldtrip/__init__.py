@@ -1,9 +1,10 @@
 """FieldTrip's data structures as input to decoding, and its `stat` as output."""
 
+from ftmv.fieldtrip.channels import channel_types
 from ftmv.fieldtrip.features import Features, prepare
 from ftmv.fieldtrip.mva import parse_mva
-from ftmv.fieldtrip.options import DATA_FIELDS, HOUSEKEEPING_FIELDS
-from ftmv.fieldtrip.selection import Selection, select
+from ftmv.fieldtrip.options import DATA_FIELDS, HOUSEKEEPING_FIELDS, texts
+from ftmv.fieldtrip.selection import Selection, select, shared_period
 from ftmv.fieldtrip.statistics import ft_freqstatistics, ft_sourcestatistics, ft_timelockstatistics
 
 __all__ = [
@@ -11,10 +12,13 @@ __all__ = [
     "HOUSEKEEPING_FIELDS",
     "Features",
     "Selection",
+    "channel_types",
     "ft_freqstatistics",
     "ft_sourcestatistics",
     "ft_timelockstatistics",
     "parse_mva",
     "prepare",
     "select",
+    "shared_period",
+    "texts",
 ]

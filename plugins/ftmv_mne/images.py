@@ -27,9 +27,10 @@ def as_image(values: Any, like: Any) -> nibabel.Nifti1Image:
         )
     values, shape = as_numbers(values, "values"), like.shape[:3]
     inside = np.ones(shape, bool)
-    if values.size != inside.size and len(like.shape) == 3:
-        inside = np.nan_to_num(np.asanyarray(like.dataobj)) != 0
-    if values.size != inside.sum() or (values.ndim == 3 and values.shape != shape):
+    if values.size != inside.size and math.prod(like.shape) == inside.size:
+        inside = np.nan_to_num(np.asanyarray(like.dataobj)).reshape(shape) != 0
+    axes = values.squeeze().shape
+    if values.size != inside.sum() or (len(axes) > 1 and axes != inside.squeeze().shape):
         raise ftmv.InputError(
             f"The map has the shape {values.shape}, but the image has the shape {shape} and "
             f"{inside.sum()} voxels to fill. Give a value for each."

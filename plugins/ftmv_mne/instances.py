@@ -10,10 +10,8 @@ import pandas as pd
 from mne import time_frequency
 
 import ftmv
-from ftmv.fieldtrip import Selection, select
-from ftmv.fieldtrip.options import texts
-from ftmv.fieldtrip.selection import shared_period
-from ftmv.io.structures import data_kind
+from ftmv.fieldtrip import Selection, select, shared_period, texts
+from ftmv.io import structure_kind
 from ftmv_mne.sensors import make_info
 
 _AXES = ("chan", "freq", "time")
@@ -35,7 +33,9 @@ def as_instance(data: Mapping[str, Any], ch_type: str, unit: str | None) -> Any:
     info["bads"] = [label for label in bads or [] if label in info.ch_names]
     factors = factors**2 if "freq" in axes else factors
     values = selection.values.transpose(0, *order) * factors.reshape(-1, *[1] * (len(axes) - 1))
-    is_recording = data_kind(data) == "raw" and len(values) == 1 and "trialinfo" not in data
+    # Without their topographies, components are data like any other.
+    kind = structure_kind({name: data[name] for name in data if name != "topo"})
+    is_recording = kind == "raw" and len(values) == 1 and "trialinfo" not in data
     with mne.use_log_level("warning"):
         if is_recording and fields.time[0] >= 0:
             return mne.io.RawArray(values[0], info, round(fields.time[0] * info["sfreq"]))
@@ -70,7 +70,7 @@ def _selected(data: Any) -> Selection:
 
 def _rate(data: Mapping[str, Any], selection: Selection) -> float:
     """The time axis counts, as `fsample` may date from before resampling."""
-    stated = float(np.ravel(data.get("fsample", 1.0))[0])
+    stated = float(next(iter(np.ravel(data.get("fsample", []))), None) or 1.0)
     if "time" not in selection.axes or len(times := selection.fields.time) < 2:
         return stated
     step = (times[-1] - times[0]) / (len(times) - 1)
@@ -94,7 +94,8 @@ def _epochs(
     else:
         epochs = time_frequency.EpochsSpectrumArray(values, info, fields.freq, **named)
     if table.shape[1] and np.array_equal(table.iloc[:, 0], codes):
-        table = table.drop(columns=["event", "trialinfo1"], errors="ignore")
+        holds_only_codes = table.columns[0] in ("event", "eventcode", "trialinfo1")
+        table = table.iloc[:, 1:] if holds_only_codes else table
     if table.shape[1]:
         epochs.metadata = table
     return epochs

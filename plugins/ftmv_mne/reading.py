@@ -88,12 +88,13 @@ def event_names(epochs: Any) -> np.ndarray:
 
 
 def trial_table(epochs: Any) -> pd.DataFrame:
-    """Return each epoch's `event` code, and then its metadata."""
+    """Return each epoch's code, as `event` or else `eventcode`, and then its metadata."""
     table = pd.DataFrame(index=range(len(epochs.events)))
     if epochs.metadata is not None:
         table = epochs.metadata.reset_index(drop=True).rename(columns=str)
-    if "event" not in table:
-        table.insert(0, "event", epochs.events[:, 2].astype(float))
+    name = "eventcode" if "event" in table else "event"
+    if name not in table:
+        table.insert(0, name, epochs.events[:, 2].astype(float))
     return table
 
 

@@ -1,6 +1,7 @@
 """Channel types, units and positions, between MNE's `info` and FieldTrip's sensor fields."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +12,7 @@ from mne.transforms import Transform, apply_trans
 
 import ftmv
 from ftmv import Cell
-from ftmv.fieldtrip.channels import channel_types
-from ftmv.fieldtrip.options import texts
+from ftmv.fieldtrip import channel_types, texts
 
 # Where the two toolboxes name a type differently. MNE counts axial gradiometers as 'mag'.
 _TO_FIELDTRIP = {"mag": "megmag", "grad": "megplanar", "ref_meg": "megref", "stim": "trigger"}
@@ -40,6 +40,16 @@ _UNITS = {
     FIFF.FIFF_UNIT_MOL: "M",
 }
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+_WORDS = {
+    "milli": "m",
+    "micro": "u",
+    "nano": "n",
+    "pico": "p",
+    "femto": "f",
+    "volts?": "V",
+    "tesla": "T",
+}
+_IN_VOLT_OR_TESLA = {"eeg", "eog", "ecg", "emg", "ecog", "seeg", "dbs", "csd", "mag", "grad"}
 _METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001}
 # In these systems x points to the nose and y to the left; in MNE's, to the right and the nose.
 _NOSE_FIRST = ("ctf", "4d", "bti", "eeglab", "yokogawa", "als")
@@ -115,18 +125,36 @@ def make_info(
             channel["loc"][:] = place
     units = _recorded_units(data)
     factors = [
-        _factor(units.get(label, unit if kind != "stim" else None)) or 1.0
+        _channel_factor(kind, units.get(label), unit)
         for label, kind in zip(labels, kinds, strict=True)
     ]
     return info, np.array(factors)
 
 
-def _factor(unit: str | None) -> float | None:
+def _channel_factor(kind: str, recorded: str | None, unit: str | None) -> float:
+    """The user's `unit` stands in for one that is not recorded, or makes no sense for the type."""
+    if factor := _factor(recorded):
+        return factor
+    if kind == "stim" or (recorded and kind not in _IN_VOLT_OR_TESLA):
+        return 1.0
+    if recorded and unit is None:
+        warnings.warn(
+            f"The unit {recorded!r} is unknown, so those channels are not rescaled. Give one, as "
+            "in unit='uV'.",
+            stacklevel=2,
+        )
+    return _factor(unit) or 1.0
+
+
+def _factor(unit: Any) -> float | None:
     """Return what brings a unit such as 'fT/cm' to SI, or None if it is no unit of ours."""
-    match = re.fullmatch(r"(.?)[VT](?:/([dcm]?m))?", unit or "")
+    text = unit.replace(" ", "") if isinstance(unit, str) else ""
+    for word, symbol in _WORDS.items():
+        text = re.sub(word, symbol, text, flags=re.IGNORECASE)
+    match = re.fullmatch(r"(.?)[VvT](?:/([dcm]?m)(\^2)?)?", text)
     if match is None or match[1] not in _PREFIXES:
         return None
-    return _PREFIXES[match[1]] / _METRES[match[2] or "m"]
+    return _PREFIXES[match[1]] / _METRES[match[2] or "m"] ** (2 if match[3] else 1)
 
 
 def _recorded_units(data: Mapping[str, Any]) -> dict[str, str]:
@@ -137,7 +165,9 @@ def _recorded_units(data: Mapping[str, Any]) -> dict[str, str]:
         if isinstance(source, Mapping):
             labels, own = texts(source.get("label")), texts(source.get("chanunit"))
             if labels and own and len(labels) == len(own):
-                units |= {a: b for a, b in zip(labels, own, strict=True) if b != "unknown"}
+                units |= {
+                    a: b for a, b in zip(labels, own, strict=True) if b not in ("", "unknown")
+                }
     return units
 
 

@@ -98,3 +98,11 @@ def test_haxby_in_six_lines(shared, tmp_path):
     np.testing.assert_array_equal(np.isfinite(found.get_fdata()), mask.get_fdata() != 0)
     assert np.nanmax(found.get_fdata()) > 0.9
     assert np.nanmin(found.get_fdata()) < 0.6
+
+
+def test_a_mask_may_be_a_series_of_one_and_a_map_must_have_its_axes():
+    inside = np.arange(24).reshape(2, 3, 4, 1) % 2
+    mask = Nifti1Image(inside.astype(np.uint8), np.eye(4))
+    np.testing.assert_array_equal(to_nifti(np.ones(12), mask).get_fdata(), inside[..., 0])
+    with pytest.raises(InputError, match="shape"):
+        to_nifti(np.ones((4, 6)), mask)

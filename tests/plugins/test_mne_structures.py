@@ -123,7 +123,8 @@ def test_mnes_own_reader_agrees(shared):
     [
         ({"time": [0, 1, 5]}, {}, "evenly sampled"),
         ({"trialinfo": np.ones((3, 1))}, {}, "stale"),
-        ({}, {"unit": "microvolt"}, "'uV'"),
+        ({}, {"unit": "furlong"}, "'uV'"),
+        ({}, {"unit": 1e-6}, "'uV'"),
         ({}, {"ch_type": "eegg"}, "Did you mean 'eeg'"),
     ],
 )
@@ -131,3 +132,44 @@ def test_what_mne_cannot_hold_is_explained(changes, options, message):
     data = {"label": ["Cz"], "time": [0, 1, 2], "trial": np.ones((2, 1, 3)), **changes}
     with pytest.raises(ftmv.InputError, match=message):
         to_mne(data, **options)
+
+
+def one_channel(recorded):
+    header = {"label": ["Cz"], "chantype": ["eeg"], "chanunit": [recorded]}
+    return {"label": ["Cz"], "time": [0, 1], "avg": [[1, 2]], "hdr": header, "fsample": []}
+
+
+@pytest.mark.parametrize(
+    ("recorded", "unit", "factor"),
+    [
+        ("uv", None, 1e-6),
+        ("Microvolts", None, 1e-6),
+        ("mV", "uV", 1e-3),
+        ("", "uV", 1e-6),
+        ("?V", "uV", 1e-6),
+        ("uV/cm^2", None, 1e-2),
+    ],
+)
+def test_a_unit_in_any_spelling_is_brought_to_si(recorded, unit, factor):
+    np.testing.assert_allclose(
+        to_mne(one_channel(recorded), unit=unit).data, [[factor, 2 * factor]]
+    )
+
+
+def test_an_unknown_unit_is_reported():
+    with pytest.warns(UserWarning, match="not rescaled"):
+        to_mne(one_channel("counts"))
+
+
+def test_metadata_named_event_leave_the_codes_alone():
+    epochs = mne.EpochsArray(
+        np.ones((2, 1, 3)),
+        mne.create_info(["Cz"], 10, "eeg"),
+        events=np.array([[0, 0, 7], [5, 0, 8]]),
+        event_id={"right": 7, "left": 8},
+        metadata=pd.DataFrame({"run": [1, 2], "event": ["a", "b"]}),
+    )
+    data = from_mne(epochs)
+    assert data.trialinfo.iloc[:, 0].tolist() == [7, 8]
+    assert to_mne(data).event_id == epochs.event_id
+    assert to_mne(data).metadata.equals(epochs.metadata)
