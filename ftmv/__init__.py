@@ -46,6 +46,7 @@ _HOMES = {
     "ftmv.base.foreign": ["Foreign", "Contents"],
     "ftmv.base.analysis": ["as_method"],
     "ftmv.base.inputs": ["as_numbers"],
+    "ftmv.base.admission": ["labelled_only"],
     "ftmv.base.memory": ["require_memory"],
     "ftmv.engine.subsets": ["Subsets"],
     "ftmv.engine.batch": ["Batch"],

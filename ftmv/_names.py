@@ -2,6 +2,7 @@
 
 from ftmv import datasets, testing
 from ftmv.base import checks
+from ftmv.base.admission import labelled_only
 from ftmv.base.analysis import as_method, ft_mv_analysis
 from ftmv.base.design import Design
 from ftmv.base.errors import (
@@ -141,6 +142,7 @@ __all__ = [
     "ft_timelockstatistics",
     "hookimpl",
     "is_trusted",
+    "labelled_only",
     "learned",
     "load",
     "methods",

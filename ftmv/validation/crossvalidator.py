@@ -34,6 +34,8 @@ _as_scheme = checks.choice("nfolds", ["online", "datasets"])
 def _as_nfolds(value: Any, name: str) -> Any:
     if isinstance(value, str):
         return _as_scheme(value, name)
+    if isinstance(value, type):
+        raise checks.must_be(name, f"a number or a splitter, such as {value.__name__}(...)", value)
     return value if hasattr(value, "split") else _as_count(value, name)
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import ftmv
 from ftmv import as_method
-from ftmv.base.analysis import steps_of
+from ftmv.fieldtrip import parse_mva
 
 # Enough trials to see what kind of output a classifier gives.
 _TRIALS_TO_PROBE = 16
@@ -21,6 +21,7 @@ _TRIALS_TO_PROBE = 16
 
 def adapter_for(mva: Any) -> "_Adapter":
     """Return the estimator of the method's kind."""
+    mva = parse_mva(mva) if isinstance(mva, str) else mva
     method = as_method(mva, "as_estimator's mva").fresh()
     kinds = {"classifier": MvaClassifier, "regressor": MvaRegressor}
     return kinds.get(method.kind, MvaTransformer)(method)
@@ -94,7 +95,8 @@ class _Adapter(BaseEstimator):
 
     def _steps(self) -> dict[str, Any]:
         """Return copies of the steps by name; a name that repeats gets its step's number."""
-        steps = steps_of(self._method())
+        method = self._method()
+        steps = method.mvmethods if type(method) is ftmv.ft_mv_analysis else [method]
         names = [type(step).__name__.removeprefix("ft_mv_").lower() for step in steps]
         counts = Counter(names)
         return {
@@ -109,7 +111,8 @@ class _Adapter(BaseEstimator):
         except ftmv.InputError as error:
             # scikit-learn's tools recognise these cases by their wording.
             hints = [f"X has {len(X)} sample(s) and {X[0].size} feature(s)."] * (1 in X.shape)
-            hints += ["Only binary classification is supported."] * _is_about_two_classes(error)
+            if method.two_classes and y is not None and len(np.unique(y)) > 2:
+                hints.append("Only binary classification is supported.")
             error.args = (" ".join([str(error), *hints]),)
             raise
         self._describe(X)
@@ -138,10 +141,6 @@ def _takes_nan(step: Any) -> bool:
     )
 
 
-def _is_about_two_classes(error: Exception) -> bool:
-    return "tells two classes apart" in str(error)
-
-
 class MvaClassifier(ClassifierMixin, _Adapter):
     """An ftmv classifier. Make one with `as_estimator`."""
 
@@ -166,7 +165,7 @@ class MvaClassifier(ClassifierMixin, _Adapter):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if isinstance(self.mva, ftmv.ft_mv_method):
-            tags.classifier_tags.multi_class = not _is_binary(self.mva)
+            tags.classifier_tags.multi_class = not self.mva.two_classes
         return tags
 
     def _checked_problem(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, Any]:
@@ -179,13 +178,6 @@ class MvaClassifier(ClassifierMixin, _Adapter):
         self.classes_ = np.asarray(self.mva_.classes, self._label_type)
         output = self.mva_.test(X[:_TRIALS_TO_PROBE], whole_path=False)
         self._sums_to_one = bool((output >= 0).all() and np.allclose(output.sum(axis=1), 1))
-
-
-def _is_binary(method: Any) -> bool:
-    last = steps_of(method)[-1]
-    if isinstance(last, ftmv.ft_mv_gridsearch) and last.mva is not None:
-        return _is_binary(last.mva)
-    return isinstance(last, ftmv.ft_mv_kernelmethod | ftmv.ft_mv_rfda)
 
 
 class MvaRegressor(RegressorMixin, _Adapter):

@@ -1,5 +1,6 @@
 """Calling an estimator, and putting its answers in ftmv's columns."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -10,7 +11,6 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 import ftmv
-from ftmv.base.design import places_among
 from ftmv_sklearn.traits import predicts_best_score
 
 # Votes between pairs of classes carry a tie-breaker of up to a third either way.
@@ -56,6 +56,26 @@ def labels_for(classes: np.ndarray, wants_codes: bool) -> np.ndarray:
     return np.arange(len(classes)) if wants_codes or looks_continuous else classes
 
 
+def _columns_of(classes: Any, labels: np.ndarray) -> np.ndarray:
+    column = {label: k for k, label in enumerate(labels.tolist())}
+    return np.array([column.get(label, -1) for label in np.array(classes).tolist()])
+
+
+def _is_refitted_search(fitted: Any) -> bool:
+    is_search = type(fitted).__module__.startswith("sklearn.model_selection")
+    return is_search and hasattr(fitted, "best_estimator_")
+
+
+def _passes_on_pair_scores(fitted: Any) -> bool:
+    """With three classes, scores for pairs have the shape of scores for classes."""
+    if type(fitted).__module__ == "sklearn.multiclass":
+        return False
+    inner = getattr(fitted, "final_estimator", getattr(fitted, "estimator", None))
+    inner = fitted.steps[-1][1] if isinstance(fitted, Pipeline) else inner
+    is_pairwise = getattr(fitted, "decision_function_shape", "") == "ovo"
+    return is_pairwise or (inner is not None and _passes_on_pair_scores(inner))
+
+
 class Answers:
     """A fitted estimator's answers for some trials, each asked for at most once.
 
@@ -65,13 +85,19 @@ class Answers:
 
     def __init__(self, fitted: Any, X: np.ndarray, labels: np.ndarray | None) -> None:
         # The earlier steps run once, and not for each kind of answer.
-        while type(fitted) is Pipeline:
+        while type(fitted) is Pipeline or _is_refitted_search(fitted):
+            if type(fitted) is not Pipeline:
+                fitted = fitted.best_estimator_
+                continue
             *earlier, (_, fitted) = fitted.steps
             for _, step in earlier:
                 X = step.transform(X) if hasattr(step, "transform") else X
+        if getattr(fitted, "decision_function_shape", "") == "ovo":
+            # ftmv needs a score a class, not a pair. The model and its predictions are the same.
+            fitted = copy.copy(fitted).set_params(decision_function_shape="ovr")
         self._last, self._X = fitted, X
         self._nclasses = 0 if labels is None else len(labels)
-        self._columns = None if labels is None else places_among(labels, np.array(fitted.classes_))
+        self._columns = None if labels is None else _columns_of(fitted.classes_, labels)
 
     @cached_property
     def test(self) -> np.ndarray:
@@ -112,10 +138,10 @@ class Answers:
         assert self._columns is not None
         if not hasattr(self._last, "decision_function"):
             return None
-        if getattr(self._last, "decision_function_shape", "") == "ovo" and len(self._columns) > 2:
+        if _passes_on_pair_scores(self._last) and len(self._columns) > 2:
             raise ftmv.InputError(
-                f"{type(self._last).__name__} scores each pair of classes, but ftmv needs a score "
-                "a class. Set decision_function_shape='ovr'; the predictions stay the same."
+                f"{type(self._last).__name__} holds an estimator that scores each pair of classes, "
+                "but ftmv needs a score a class. Set decision_function_shape='ovr'."
             )
         scores = self._last.decision_function(self._X)
         if scores.ndim == 1 and len(self._columns) == 2:

@@ -7,14 +7,12 @@ from weakref import WeakSet
 import numpy as np
 
 import ftmv
-from ftmv import as_numbers, checks
-from ftmv.base.admission import labelled_only
-from ftmv.base.design import as_indices, squeezed
-from ftmv.base.method import Model
+from ftmv import as_numbers, checks, labelled_only
 from ftmv_sklearn.hooks import SKLEARN
 
 if TYPE_CHECKING:
     from ftmv_sklearn.traits import Traits
+    from ftmv_sklearn.weights import Model
 
 # A copy of each has been fitted, so its parameters need no check in later folds.
 _FITTED_BEFORE: WeakSet[Any] = WeakSet()
@@ -25,6 +23,10 @@ def _as_estimator(value: Any, name: str) -> Any:
     from ftmv_sklearn.parameters import checked_estimator
 
     return checked_estimator(value, name)
+
+
+def _squeezed(columns: np.ndarray) -> np.ndarray:
+    return columns[:, 0] if columns.shape[1] == 1 else columns
 
 
 def _trait(name: str) -> Any:
@@ -61,6 +63,7 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
     _positional: ClassVar[str | None] = "estimator"
     _spreads_subsets = True
     missing, threadsafe = _trait("takes_nan"), _trait("threadsafe")
+    two_classes = _trait("two_classes")
 
     if TYPE_CHECKING:
 
@@ -87,7 +90,7 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
         inner = "" if self.estimator is None else f"({type(self.estimator).__name__})"
         return super().name() + inner
 
-    def model(self) -> Model:
+    def model(self) -> "Model":
         """Return the estimator's weights, importances or selection, if it has any."""
         if not self._is_trained():
             raise self._not_trained("has no model")
@@ -171,7 +174,7 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
             X, Y = labelled_only(X, Y, self.name())
             if self._traits.kind == "classifier":
                 Y = Y.as_classes(self.name())
-            y = squeezed(Y.values)
+            y = _squeezed(Y.values)
             if Y.class_lists and Y.noutputs == 1 and self._traits.kind != "regressor":
                 self._labels = labels_for(Y.classes, self._traits.wants_codes)
                 y = self._labels[Y.codes]
@@ -225,7 +228,7 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
         template, train, test = self._template(), batch.train.array(), batch.test.array()
         jobs = []
         for values in batch.Y:
-            y, labels, width = squeezed(values), None, values.shape[1]
+            y, labels, width = _squeezed(values), None, values.shape[1]
             if batch.classes is not None:
                 labels, width = (
                     labels_for(batch.classes, self._traits.wants_codes),
@@ -233,7 +236,7 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
                 )
                 if len(np.unique(y)) < width:
                     return None
-                y = labels[as_indices(y)]
+                y = labels[y.astype(int) - 1]
             shape, is_finite = (len(test), width), self._is_finite(batch.trials)
             jobs.append(Job(template, train, test, y, labels, shape, self.name(), is_finite))
         return outputs_on_demand(jobs, batch.subsets)

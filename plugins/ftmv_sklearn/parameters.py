@@ -1,11 +1,13 @@
 """Choosing an estimator, and reaching its parameters by name."""
 
 import copy
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import all_estimators
+from sklearn.utils._param_validation import validate_parameter_constraints
 
 import ftmv
 from ftmv_sklearn.traits import Traits, random_parts_of
@@ -51,13 +53,45 @@ def paths_to(estimator: Any, name: str) -> list[str]:
 
 def with_parameter(estimator: Any, path: str, value: Any) -> Any:
     """Return a copy of the estimator with one parameter changed."""
-    before = estimator.get_params()[path]
-    # MATLAB has only doubles, and scikit-learn refuses 5.0 neighbours. None may stand for a count
-    # or for a share, so there 1.0 is left as it is.
-    is_whole = isinstance(value, float) and value.is_integer()
-    if is_whole and (type(before) is int or (before is None and value > 1)):
-        value = int(value)
+    parameters = estimator.get_params()
+    owner, _, name = path.rpartition("__")
+    value = _retyped(value, parameters[path], parameters.get(owner, estimator), name)
     return clone(estimator).set_params(**{path: value})
+
+
+def _retyped(value: Any, before: Any, owner: Any, name: str) -> Any:
+    """MATLAB has only doubles, and scikit-learn refuses 5.0 neighbours, or 1 for True."""
+    holds_counts = isinstance(before, tuple) and all(type(each) is int for each in before)
+    if holds_counts and _are_whole(value) and np.ndim(value):
+        return tuple(np.ravel(value).astype(int).tolist())
+    if not _are_whole(value) or np.ndim(value):
+        return value
+    # None may stand for a count or for a share, so there 1.0 is left as it is if it can be.
+    first = int(value) if type(before) is int or (before is None and value > 1) else value
+    flags = [bool(value)] if value in (0, 1) else []
+    return next(
+        (each for each in (first, int(value), *flags) if _accepts(owner, name, each)), first
+    )
+
+
+def _are_whole(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(each, Real) and _are_whole(each) for each in value)
+    if not isinstance(value, Real | np.ndarray) or np.asarray(value).dtype.kind not in "iuf":
+        return False
+    numbers = np.asarray(value)
+    return bool(np.isfinite(numbers).all() and (numbers.round() == numbers).all())
+
+
+def _accepts(owner: Any, name: str, value: Any) -> bool:
+    """Ask the estimator's own check, if it has one."""
+    try:
+        validate_parameter_constraints(
+            getattr(owner, "_parameter_constraints", {}), {name: value}, ""
+        )
+    except ValueError:
+        return False
+    return True
 
 
 def seeded(estimator: Any, traits: Traits, init: int | None) -> Any:

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile
 
+import numpy as np
 from sklearn import model_selection
 from sklearn.base import BaseEstimator
 
@@ -19,6 +20,7 @@ _PLAIN_PARTS = {
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.model_selection._split._CVIterableWrapper",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.feature_selection._univariate_selection.chi2",
@@ -86,11 +88,31 @@ def _from_fields(fields: dict[str, Any]) -> Any:
             f"A saved estimator cannot be rebuilt: {error}. Install or define what it names, in "
             "the version that it was saved with."
         ) from error
-    parameters = value.get_params() if isinstance(value, BaseEstimator) else {}
-    # Training would read pickles from the folder that it names.
-    if any(name.endswith("memory") and isinstance(each, str) for name, each in parameters.items()):
+    if _names_a_cache(value):
         ftmv.require_trust("an estimator with a cache folder")
     return value
+
+
+def _names_a_cache(value: Any) -> bool:
+    """Training reads pickles from a `memory` folder, which a search's grid can set as well."""
+    waiting, seen = [(value, False)], {}
+    while waiting:
+        each, is_memory = waiting.pop()
+        if is_memory and not (each is None or isinstance(each, list | tuple)):
+            return True
+        if (id(each), is_memory) in seen or isinstance(each, type):
+            continue
+        seen[id(each), is_memory] = each
+        if isinstance(each, np.ndarray):
+            each = each.tolist() if each.dtype.hasobject else []
+        if isinstance(each, list | tuple | set):
+            waiting += [(item, is_memory) for item in each]
+        else:
+            fields = each if isinstance(each, dict) else getattr(each, "__dict__", {})
+            waiting += [
+                (item, str(name).split("__")[-1] == "memory") for name, item in fields.items()
+            ]
+    return False
 
 
 for _cls in (BaseEstimator, *_SPLITTERS):

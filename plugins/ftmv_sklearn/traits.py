@@ -12,9 +12,10 @@ from sklearn.svm import LinearSVC, LinearSVR
 from sklearn.utils import get_tags
 
 # Their `predict` is the largest of their scores, so it need not be computed again.
+# NearestCentroid's is not: only its scores are scaled by the spread within classes.
 _PREDICT_THE_BEST_SCORE = {
     *("svm", "linear_model", "discriminant_analysis", "naive_bayes"),
-    *("neighbors", "tree", "neural_network"),
+    *("tree", "neural_network", "KNeighborsClassifier", "RandomForestClassifier"),
 }
 
 
@@ -30,6 +31,7 @@ class Traits(NamedTuple):
     kind: str | None
     needs_labels: bool
     multioutput: bool
+    two_classes: bool
     shaped: bool
     takes_nan: bool
     online: bool
@@ -51,6 +53,7 @@ def traits_of(estimator: Any) -> Traits:
         kind="classifier" if is_classifier(estimator) else kind,
         needs_labels=tags.target_tags.required,
         multioutput=tags.target_tags.multi_output,
+        two_classes=tags.classifier_tags is not None and not tags.classifier_tags.multi_class,
         shaped=_takes_shape(next(_in_order(estimator), estimator)),
         takes_nan=_takes_nan(estimator),
         online=hasattr(estimator, "partial_fit"),
@@ -72,8 +75,8 @@ def random_parts_of(estimator: Any) -> tuple[Any, ...]:
 def predicts_best_score(estimator: Any) -> bool:
     """Say whether `predict` is known to be the class with a clear lead in the scores."""
     package, _, inner = type(estimator).__module__.partition(".")
-    is_known = package == "sklearn" and inner.partition(".")[0] in _PREDICT_THE_BEST_SCORE
-    return is_known or type(estimator).__name__ == "RandomForestClassifier"
+    names = {inner.partition(".")[0], type(estimator).__name__}
+    return package == "sklearn" and not names.isdisjoint(_PREDICT_THE_BEST_SCORE)
 
 
 def _package(value: Any) -> str:

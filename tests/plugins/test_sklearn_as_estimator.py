@@ -4,6 +4,7 @@ from ftmv_sklearn import as_estimator
 from mne.decoding import SlidingEstimator, cross_val_multiscore
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 import ftmv
@@ -21,6 +22,7 @@ from tests.helpers import NearestMean, blobs
         ftmv.ft_mv_rfda,
         ftmv.ft_mv_one_against_one(mva=ft_mv_svm),
         NearestMean,
+        [ft_mv_standardizer, ftmv.ft_mv_blogreg],
         ftmv.ft_mv_ridge,
         [ft_mv_standardizer, ft_mv_pca],
         ftmv.ft_mv_filterer,
@@ -75,3 +77,34 @@ def test_fit_starts_afresh_and_partial_fit_continues():
     estimator = as_estimator(whole).fit(X[:10], Y[:10]).partial_fit(X[10:], Y[10:])
     np.testing.assert_allclose(estimator.predict_proba(X), whole.test(X))
     assert not hasattr(as_estimator(ft_mv_lda), "partial_fit")
+
+
+class TwoMeans(NearestMean):
+    two_classes = True
+
+    def _train(self, X, Y):
+        if len(self.classes) > 2:
+            raise ftmv.InputError("Too many.")
+        super()._train(X, Y)
+
+
+@pytest.mark.parametrize(
+    "mva",
+    [
+        TwoMeans,
+        ftmv.ft_mv_blogreg,
+        [ftmv.ft_mv_filterer(filter="ttest"), ft_mv_lda],
+        ftmv.ft_mv_ensemble(mva=[ft_mv_lda(), ft_mv_svm()]),
+        ftmv.ft_mv_gridsearch(mva=ft_mv_svm, vars="C", vals=[1, 2]),
+    ],
+)
+def test_scikit_learn_is_told_of_any_two_class_method(mva):
+    estimator = as_estimator(mva)
+    assert not get_tags(estimator).classifier_tags.multi_class
+    with pytest.raises(ValueError, match="Only binary classification"):
+        estimator.fit(*blobs(nclasses=3))
+    assert get_tags(as_estimator(ftmv.ft_mv_one_against_rest(mva=mva))).classifier_tags.multi_class
+
+
+def test_an_mva_text_is_a_pipeline():
+    assert as_estimator("{ft_mv_standardizer ft_mv_svm('C', 3)}").get_params()["svm__C"] == 3

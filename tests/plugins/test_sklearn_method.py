@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
@@ -27,6 +27,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
+from sklearn.utils import all_estimators
 
 import ftmv
 from ftmv import InputError, ft_mv_crossvalidator, ft_mv_gridsearch, ft_mv_sklearn
@@ -296,7 +297,7 @@ def test_a_toolbox_error_names_method_and_fold(fails, message):
         (lambda: ft_mv_sklearn("SVM"), "Did you mean 'SV[CR]'"),
         (lambda: ft_mv_sklearn(TSNE()), "has no transform"),
         (lambda: ft_mv_sklearn(SVC(C=-1)), "'C' parameter of SVC"),
-        (lambda: ft_mv_sklearn(SVC(decision_function_shape="ovo")), "'ovr'"),
+        (lambda: ft_mv_sklearn(BaggingClassifier(SVC(decision_function_shape="ovo"))), "'ovr'"),
         (lambda: ft_mv_sklearn(SVC(), flatten=False), "flatten=True"),
     ],
 )
@@ -320,3 +321,48 @@ for call in (ftmv.ft_mv_sklearn, ftmv_sklearn.as_estimator, ftmv_mne.to_mne):
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout.count("pip install") == 3, result.stderr
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("nclasses", [2, 3])
+def test_every_simple_classifier_predicts_as_it_does_unwrapped(nclasses):
+    rng, Y = np.random.default_rng(0), np.arange(150) % nclasses
+    X = abs(rng.normal(size=(150, 4)) + 0.5 * Y[:, None]) * [1, 5, 0.2, 2]
+    families = ("svm", "linear_model", "discriminant_analysis", "naive_bayes", "neighbors", "tree")
+    for name, cls in all_estimators("classifier"):
+        is_simple = cls.__module__.split(".")[1] in families and not name.endswith("CV")
+        if is_simple and name not in ("CategoricalNB", "RadiusNeighborsClassifier"):
+            clf = ft_mv_sklearn(cls).train(X[:50], Y[:50])
+            assert (clf.predict(X[50:]) == clf.fitted.predict(X[50:])).all(), name
+
+
+@pytest.mark.parametrize("wrap", [clone, lambda svc: GridSearchCV(svc, {"C": [1]}, cv=2)])
+def test_scores_for_pairs_become_scores_for_classes(wrap):
+    X, Y = blobs(nclasses=3)
+    clf = ft_mv_sklearn(wrap(SVC(decision_function_shape="ovo"))).train(X, Y)
+    np.testing.assert_allclose(clf.decision(X), SVC().fit(X, Y).decision_function(X))
+    assert (clf.predict(X) == clf.fitted.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name", "given", "expected"),
+    [
+        ("DecisionTreeClassifier", "max_depth", 1.0, 1),
+        ("PCA", "n_components", 1.0, 1),
+        ("RandomForestClassifier", "max_features", 2.0, 2),
+        ("RandomForestClassifier", "max_features", 1.0, 1.0),
+        ("RandomForestRegressor", "max_features", 3.0, 3),
+        ("LogisticRegression", "fit_intercept", 0.0, False),
+        ("MLPClassifier", "hidden_layer_sizes", 4.0, 4),
+        ("MLPClassifier", "hidden_layer_sizes", np.array([4.0, 3]), (4, 3)),
+        (make_pipeline(PCA(), SVC()), "n_components", 1.0, 1),
+        ("SVC", "C", 10.0, 10.0),
+    ],
+)
+def test_doubles_take_the_type_that_a_parameter_needs(estimator, name, given, expected):
+    assert repr(getattr(ft_mv_sklearn(estimator, name, given), name)) == repr(expected)
+
+
+def test_a_splitters_class_is_no_splitter():
+    with pytest.raises(InputError, match=r"StratifiedKFold\("):
+        ft_mv_crossvalidator(nfolds=StratifiedKFold)

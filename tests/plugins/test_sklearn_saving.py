@@ -104,3 +104,19 @@ def test_the_file_holds_a_skops_archive(path):
     stored = loadmat(path, simplify_cells=True)["clf"]["options"]["estimator"]["skops"]["data"]
     assert json.loads(zipfile.ZipFile(io.BytesIO(stored)).read("schema.json"))["__class__"] == "SVC"
     assert skops.io.loads(stored.tobytes()).C == 7
+
+
+@pytest.mark.parametrize(
+    "grid", [{"memory": ["cache"]}, [{"svc": [make_pipeline(SVC(), memory="cache")]}]]
+)
+def test_a_cache_folder_in_a_grid_needs_trust(path, grid):
+    ftmv.save(path, clf=ft_mv_sklearn(GridSearchCV(make_pipeline(SVC()), grid)))
+    with pytest.raises(ftmv.TrustError, match="cache folder"):
+        ftmv.load(path)
+
+
+def test_a_search_trained_with_groups_needs_no_trust(path):
+    search = ft_mv_sklearn(GridSearchCV(make_pipeline(SVC()), {"svc__C": [1, 2]}))
+    trained = search.train(X, Y, groups=np.arange(len(Y)) * 2 // len(Y))
+    ftmv.save(path, clf=trained)
+    assert (ftmv.load(path)["clf"].predict(X) == trained.predict(X)).all()
