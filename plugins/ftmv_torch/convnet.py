@@ -52,6 +52,7 @@ class ft_mv_convnet(CroppedMethod):
 
     def _new_net(self, drawn: bool) -> "nn.Module":
         from ftmv_torch.dense import dilated
+        from ftmv_torch.probing import materialise
 
         net = self._made()
         for found, trained in zip_longest(outline(net), self._outline, fillvalue="nothing"):
@@ -60,7 +61,10 @@ class ft_mv_convnet(CroppedMethod):
                     f"{self.name()}'s net has {found} where it had {trained}. Give it the net that "
                     "was trained, or train afresh."
                 )
-        return dilated(net, self._dilations).float()
+        net = dilated(net, self._dilations).float()
+        if drawn:
+            materialise(net, self._sizes[0], self._sizes[2])
+        return net
 
     def _made(self) -> "nn.Module":
         """Return the user's module. It may be the same one each time, so it must not be changed."""

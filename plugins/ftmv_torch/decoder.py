@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ftmv import IllPosedError
+from ftmv import IllPosedError, InputError
 from ftmv_torch.crops import Array, supercrop_starts, supercrops
 from ftmv_torch.nets import PublishedNet
 from ftmv_torch.signals import Signals, Windows, as_tensor
@@ -34,7 +34,7 @@ class Decoder(NamedTuple):
         if isinstance(self.net, PublishedNet):
             outputs = self.net(batch)
         else:
-            outputs = self.net(as_tensor(batch))
+            outputs = self._own_scores(as_tensor(batch).contiguous())
             # This leaves log-probabilities as they are.
             outputs = outputs.reshape(*outputs.shape[:2], -1).log_softmax(1)
         return outputs if self.dense else outputs.mean(2, keepdim=True)
@@ -76,16 +76,36 @@ class Decoder(NamedTuple):
                     outputs[trial][:, start : start + piece.shape[1]] = piece
         return [outputs[trial] for trial in range(len(outputs))]
 
-    def loss_and_misclass(self, signals: Signals, codes: Array) -> tuple[float, float]:
-        """Return the mean loss of the supercrops, and the share of trials that are wrong."""
+    def loss_and_misclass(
+        self, signals: Signals, codes: Array, taught: Array
+    ) -> tuple[float, float]:
+        """Return the mean loss of the supercrops, and the share of trials that are wrong.
+
+        As in `predict`, a trial gets one of the classes that the mask `taught` holds.
+        """
         outputs = self.crop_outputs(signals)
         losses = []
         for crops, code, length in zip(outputs, codes, signals.lengths, strict=True):
             size = min(self.supercrop, length)
             for start in supercrop_starts(length, size, self.crop):
                 losses.append(-crops[code, start : start + size - self.crop + 1].mean(dtype=float))
-        winners = [crops.mean(axis=1).argmax() for crops in outputs]
+        winners = [np.where(taught, crops.mean(axis=1), -np.inf).argmax() for crops in outputs]
         return float(np.mean(losses)), float(np.mean(winners != codes))
+
+    def _own_scores(self, x: Tensor) -> Tensor:
+        """Run a user's net, which may fail in training or on a GPU though it passed its checks."""
+        try:
+            scores = self.net(x)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            advice = "batch_size" if x.is_cpu else "batch_size, or set device to 'cpu'"
+            raise InputError(
+                f"The net fails on a batch of {' x '.join(map(str, x.shape))} on {x.device}: "
+                f"{str(error).rstrip('.')}. Change the net or {advice}."
+            ) from error
+        # squeeze() takes away the axis of a single trial too.
+        return scores[None] if len(x) == 1 and len(scores) > 1 else scores
 
     def _run(self, signals: Signals, trials: Array, starts: Array, length: int) -> Array:
         with torch.no_grad():

@@ -4,13 +4,13 @@ Layers are read to find what must change. Whether the result is exact is then tr
 which also covers what a forward method does by itself.
 """
 
-import copy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ftmv import InputError
+from ftmv_torch.given import copied
 from ftmv_torch.pooling import mean_pool
 from ftmv_torch.probing import Call, LayerFailure, described, probe, trace
 
@@ -43,7 +43,7 @@ class DenseMeanPool(nn.Module):
 
 def dilated(net: nn.Module, dilations: list[Dilation]) -> nn.Module:
     """Return a copy of the net, on the CPU, in which these layers have no stride in time."""
-    net = copy.deepcopy(net).cpu()
+    net = copied(net)
     for name, axis, factor in dilations:
         layer = net.get_submodule(name)
         if not isinstance(layer, _MEAN_POOLS):

@@ -1,7 +1,8 @@
 """Choosing a device, and using torch without disturbing its global settings."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import torch
@@ -11,6 +12,8 @@ import ftmv
 from ftmv import InputError, thread_count
 
 _blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
+# torch's generators and thread limits belong to the process, so threads take turns with them.
+_turn = threading.RLock()
 
 
 def find_device(name: str) -> torch.device:
@@ -25,6 +28,32 @@ def find_device(name: str) -> torch.device:
             "Set device to 'cpu' or 'auto', or install a CUDA build of torch."
         )
     return torch.device("cuda", index)
+
+
+def available(name: str) -> str:
+    """Return `name`, or 'auto' if it is a GPU that is not here."""
+    count = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    return name if name == "cpu" or int(name.partition(":")[2] or 0) < count else "auto"
+
+
+@contextmanager
+def borrowed(device: torch.device, seed: int, threads_for_torch: bool) -> Iterator[None]:
+    """Use torch alike whatever modes the caller has on, and leave it as it was."""
+    with (
+        _turn,
+        torch.inference_mode(False),
+        torch.autocast(device.type, enabled=False),
+        nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu"),
+        seeded(seed, device),
+        within_thread_limits(threads_for_torch),
+    ):
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                f"The trials and the net do not fit in the memory of {device}. Lower batch_size "
+                f"or input_time_length, or set device to 'cpu'. torch says: {error}"
+            ) from error
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """A user's torch module as the value of an option."""
 
 import copy
+import inspect
 import sys
 from typing import Any
 
-from ftmv import checks
+from ftmv import InputError, checks
 
 
 class GivenModule:
@@ -12,7 +13,7 @@ class GivenModule:
 
     def __init__(self, module: Any) -> None:
         self.__name__ = type(module).__name__
-        self._module = copy.deepcopy(module).cpu()
+        self._module = copied(module)
 
     def __call__(self, channels: int, classes: int, samples: int) -> Any:
         return self._module
@@ -22,13 +23,33 @@ class GivenModule:
         if not isinstance(other, GivenModule) or outline(self._module) != outline(other._module):
             return False
         states = (each._module.state_dict().values() for each in (self, other))
-        return all(ours.equal(theirs) for ours, theirs in zip(*states, strict=False))
+        is_lazy = sys.modules["torch"].nn.parameter.is_lazy
+        return all(
+            is_lazy(ours) == is_lazy(theirs) and (is_lazy(ours) or ours.equal(theirs))
+            for ours, theirs in zip(*states, strict=False)
+        )
 
     def __hash__(self) -> int:
         return hash(self.__name__)
 
     def __repr__(self) -> str:
         return f"{self.__name__}(...)"
+
+
+def copied(module: Any) -> Any:
+    """Return a copy of a module, on the CPU."""
+    import torch
+
+    if any(isinstance(layer, torch.jit.ScriptModule) for layer in module.modules()):
+        raise InputError("The net holds TorchScript. Give the module that it was compiled from.")
+    # deepcopy refuses computed tensors, which weight_norm, for one, keeps as attributes.
+    computed = {
+        id(value): value.detach().clone()
+        for layer in module.modules()
+        for value in vars(layer).values()
+        if isinstance(value, torch.Tensor) and not value.is_leaf
+    }
+    return copy.deepcopy(module, computed).cpu()
 
 
 def outline(module: Any) -> list[str]:
@@ -46,7 +67,17 @@ def as_net_maker(value: Any, name: str) -> Any:
     # Whoever has a module has imported torch.
     if "torch" in sys.modules and isinstance(value, sys.modules["torch"].nn.Module):
         return GivenModule(value)
-    if not callable(value):
+    if not (callable(value) and _takes_sizes(value)):
         wanted = "a torch module, or a function of (channels, classes, samples) that returns one"
         raise checks.must_be(name, wanted, value)
     return value
+
+
+def _takes_sizes(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind("channels", "classes", "samples")
+    except TypeError:
+        return False
+    except ValueError:  # A built-in function may have no signature.
+        pass
+    return True

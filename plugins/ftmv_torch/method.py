@@ -111,7 +111,9 @@ class NetMethod(ft_mv_predictor):
             # The first turn is that of the untrained net.
             for _ in chain([None], decoder.train(*sets["train"], recipe, rng)):
                 if is_monitored:
-                    history.add({name: decoder.loss_and_misclass(*sets[name]) for name in sets})
+                    history.add(
+                        {n: decoder.loss_and_misclass(*sets[n], self._taught) for n in sets}
+                    )
         self.history = history.columns() if is_monitored else None
         state = decoder.net.state_dict()
         self.weights = {name: np.array(value.cpu().numpy()) for name, value in state.items()}
@@ -138,7 +140,9 @@ class NetMethod(ft_mv_predictor):
         crop = self._design(length)
         trial_checks.require_length(trials, crop, "the net's crop size", self._shorter_crop())
         self.crop_size, self._dense = crop if self.cropped else length, self.cropped
-        self.scale = self.scale or self._amplitude / trial_checks.typical_amplitude(trials)
+        amplitude = trial_checks.typical_amplitude(trials)
+        trial_checks.warn_of_offsets(trials, amplitude, self.name())
+        self.scale = self.scale or self._amplitude / amplitude
         return trials
 
     def _shorter_crop(self) -> str:
@@ -208,7 +212,7 @@ class NetMethod(ft_mv_predictor):
         from ftmv_torch import devices
 
         device = devices.find_device(name)
-        with devices.seeded(seed, device), devices.within_thread_limits(not self._tuned):
+        with devices.borrowed(device, seed, threads_for_torch=not self._tuned):
             yield device
 
     def _decoder(self, device: "torch.device") -> "Decoder":
@@ -233,14 +237,15 @@ class NetMethod(ft_mv_predictor):
     def _at_work(self) -> Iterator[tuple["Decoder", Callable[[list[Array]], "Signals"]]]:
         """Yield the trained net, and a function that readies trials for it.
 
-        A net from a GPU runs on the CPU where there is none.
+        A net from a GPU that is not here runs on what there is.
         """
         if not self._is_trained():
             raise self._not_trained("has no net")
-        torch = ftmv.require(TORCH, user=self.name())
+        ftmv.require(TORCH, user=self.name())
+        from ftmv_torch.devices import available
         from ftmv_torch.signals import signals_on
 
-        with self._on_device(self.device if torch.cuda.is_available() else "cpu") as device:
+        with self._on_device(available(self.device)) as device:
             yield self._decoder(device), lambda trials: signals_on(device, trials, self._gain())
 
     def _crop_outputs(self, X: Trials) -> list[Array]:

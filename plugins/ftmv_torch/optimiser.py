@@ -8,6 +8,9 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
+# torch adds ε after correcting the bias of √v, and the original before. From this step on torch
+# corrects nothing, so its count starts here, and the corrections go into the rate.
+_SETTLED_STEP = 1e6
 
 
 class AdamW:
@@ -26,24 +29,24 @@ class AdamW:
             # The fused kernel needs a parameter and its gradient in one layout.
             each.data = each.data.contiguous()
         device = self.parameters[0].device
-        self._rate, self._kept, *self._counts = (
-            torch.zeros((), dtype=torch.float32, device=device)
-            for _ in range(2 + len(self.parameters))
-        )
+        self._rate = torch.zeros((), dtype=torch.float32, device=device)
+        self._kept = torch.ones_like(self._rate)
+        self._counts = [
+            torch.full((), _SETTLED_STEP, dtype=torch.float32, device=device)
+            for _ in self.parameters
+        ]
         self._means, self._squares, self._peaks = (
             [torch.zeros_like(each) for each in self.parameters if is_used]
             for is_used in (True, True, amsgrad)
         )
-        self._epsilon, self._updates = _EPSILON, 0
+        self._updates = 0
 
     def prepare(self, factor: float) -> None:
         """Scale both rates by `factor` for the next update."""
         self._updates += 1
-        self._rate.fill_(factor * self.lr)
+        of_mean, of_square = (1 - beta**self._updates for beta in _BETAS)
+        self._rate.fill_(factor * self.lr * math.sqrt(of_square) / of_mean)
         self._kept.fill_(1 - factor * self.weight_decay)
-        # torch adds ε after correcting the bias of √v, and the original before. A graph keeps
-        # the value that it recorded, which differs only for gradients of about 1e-7 or less.
-        self._epsilon = _EPSILON / math.sqrt(1 - _BETAS[1] ** self._updates)
 
     def update(self, loss: Tensor) -> None:
         """Take one step against the gradient of `loss`."""
@@ -63,7 +66,7 @@ class AdamW:
                 beta2=_BETAS[1],
                 lr=self._rate,
                 weight_decay=0.0,
-                eps=self._epsilon,
+                eps=_EPSILON,
                 maximize=False,
             )
             if self.weight_decay:

@@ -64,6 +64,12 @@ def trace(net: nn.Module, x: Tensor) -> list[Call]:
     return calls
 
 
+def materialise(net: nn.Module, channels: int, length: int) -> None:
+    """Give lazy layers their sizes and first weights."""
+    if any(map(nn.parameter.is_lazy, net.state_dict().values())):
+        trace(net, probe(channels, length))
+
+
 def check_scores(net: nn.Module, channels: int, classes: int, length: int) -> None:
     """Refuse a net that does not give a score a class for such trials."""
     scores = trace(net, probe(channels, length).expand(2, -1, -1))[-1].output

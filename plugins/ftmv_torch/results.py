@@ -30,7 +30,8 @@ class CroppedMethod(NetMethod):
         start, X = time.perf_counter(), self._one_dataset(U)
         with self._at_work() as (decoder, on_device):
             signals = on_device(self._signals(X))
-            loss, misclass = decoder.loss_and_misclass(signals, self._codes(Y, len(X)))
+            codes = self._codes(Y, len(X))
+            loss, misclass = decoder.loss_and_misclass(signals, codes, self._taught)
         return {"loss": loss, "misclass": misclass, "runtime": time.perf_counter() - start}
 
     def predict_outs(self, U: Any, individual_crops: bool = False) -> Any:
@@ -54,7 +55,7 @@ class CroppedMethod(NetMethod):
         The first `crop_size - 1` are NaN. `recording` is channels x samples. It is read a stretch
         at a time, so it may be a memory map or an HDF5 dataset larger than the memory.
         """
-        recording = recording if hasattr(recording, "shape") else np.asarray(recording)
+        recording = recording if hasattr(recording, "shape") else _as_matrix(recording)
         with self._at_work() as (decoder, on_device):
             crop, (channels, length) = self.crop_size, self._recording_shape(recording)
             outputs = np.full((len(self.classes), length), np.nan, np.float32)
@@ -80,9 +81,9 @@ class CroppedMethod(NetMethod):
         return plots.plot_probabilities(outputs, self.classes, self.crop_size, ax)
 
     def module(self) -> Any:
-        """Return a copy of the trained torch module, in eval mode. It takes data times `scale`."""
+        """Return a copy of the trained net, on the CPU, in eval mode. Give it data x `scale`."""
         with self._at_work() as (decoder, _):
-            return decoder.net.eval()
+            return decoder.net.cpu().eval()
 
     def _recording_shape(self, recording: Any) -> tuple[int, int]:
         if len(recording.shape) != 2 or recording.shape[1] < self.crop_size:
@@ -92,6 +93,16 @@ class CroppedMethod(NetMethod):
             )
         require_channels(recording.shape[0], self.numchan or 0, self.name())
         return recording.shape
+
+
+def _as_matrix(recording: Any) -> Array:
+    try:
+        return np.asarray(recording)
+    except ValueError as error:
+        raise InputError(
+            "A recording is channels x samples, but these parts differ in length. "
+            "Give one recording at a time."
+        ) from error
 
 
 def _finite(stretch: Array, first: int) -> Array:

@@ -66,6 +66,11 @@ def train_epochs(
     def step(rows: Tensor) -> None:
         with torch.enable_grad():
             loss = loss_of(rows)
+            if not loss.requires_grad:
+                raise InputError(
+                    "The net's output has no gradient. Remove detach() or no_grad() from its "
+                    "forward method, or set requires_grad on the parameters that it uses."
+                )
             optimiser.update(loss)
         total.add_(loss.detach(), alpha=len(rows) / count)
 

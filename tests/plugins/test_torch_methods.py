@@ -6,12 +6,13 @@ import logging
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
 import pytest
 import torch
-from ftmv_torch import decoder, results
+from ftmv_torch import decoder, devices, results
 from matplotlib.figure import Figure
 
 import ftmv
@@ -227,7 +228,9 @@ def test_units_do_not_matter(clf, unit, dtype):
 def test_an_offset_or_an_artefact_hardly_moves_the_scale(clf):
     spoilt = X[:30] + 1000
     spoilt[1, :, 5] = 1e6
-    assert small(epochs=0).train(spoilt, Y[:30]).scale == pytest.approx(clf.scale, rel=0.05)
+    with pytest.warns(UserWarning, match=r"offsets are \d+ times.*High-pass"):
+        trained = small(epochs=0).train(spoilt, Y[:30])
+    assert trained.scale == pytest.approx(clf.scale, rel=0.05)
 
 
 def test_flat_trials_and_a_spare_axis(clf):
@@ -254,6 +257,57 @@ def test_a_seed_repeats_exactly_and_torch_is_left_as_it_was(clf):
             torch.set_num_threads(threads)
     assert_same_weights(again, clf)
     assert not np.allclose(small(init=2).train(X[:30], Y[:30]).test(X), clf.test(X))
+
+
+def test_a_seed_repeats_when_threads_train_at_once(clf):
+    state = torch.get_rng_state()
+    with ThreadPoolExecutor(3) as pool:
+        for trained in pool.map(lambda _: small().train(X[:30], Y[:30]), range(3)):
+            np.testing.assert_allclose(trained.test(X), clf.test(X), atol=1e-5)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, lambda: torch.autocast("cpu"), lambda: torch.device("meta")]
+)
+def test_the_callers_torch_modes_change_nothing(clf, mode):
+    with mode():
+        found = small().train(X[:30], Y[:30]).test(X)
+    np.testing.assert_array_equal(found, clf.test(X))
+
+
+def test_misclass_is_that_of_predict_when_a_class_had_no_trials():
+    trained = small(epochs=0).train(X, Y, classes=["feet", "hands", "rest"])
+    trained.weights["head.bias"][2] = 100
+    assert trained.evaluate(X, Y)["misclass"] == np.mean(trained.predict(X) != Y) < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "used"),
+    [("cuda:1", 2, "cuda:1"), ("cuda:1", 1, "auto"), ("cuda", 0, "auto"), ("cpu", 1, "cpu")],
+)
+def test_a_trained_net_uses_the_devices_that_there_are(name, count, used, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+    assert devices.available(name) == used
+
+
+def test_a_full_device_says_what_to_change(monkeypatch):
+    def fail(*arguments):
+        raise torch.OutOfMemoryError("Tried to allocate 2 GiB.")
+
+    monkeypatch.setattr(decoder.Decoder, "log_probabilities", fail)
+    with pytest.raises(InputError, match="Lower batch_size.*device to 'cpu'.*2 GiB"):
+        small().train(X, Y)
+
+
+@pytest.mark.parametrize("method", [ft_mv_shallownet, ft_mv_deep4net])
+def test_a_step_off_the_cpu_reads_no_value(method):
+    # A CUDA graph cannot record a read, and tensors of the meta device have no value to read.
+    net = method(epochs=0, monitor=False).train(np.tile(X[:2], 6), Y[:2]).module()
+    assert all(each.is_cpu for each in net.parameters())
+    net.to("meta").train()(torch.empty(2, 3, 480, device="meta")).mean().backward()
+    assert all(each.grad is not None for each in net.parameters())
 
 
 def test_training_goes_on_only_with_warm_start(clf):
@@ -388,6 +442,7 @@ def test_what_cannot_be_tested(clf, call, trials, message):
         (X[0, :2], "has 3 channels, but these data have 2"),
         (with_gap()[4], "nan at channel 2, sample 8"),
         (X[0] * 1j, "real numbers"),
+        (RAGGED[:2], "one recording at a time"),
     ],
 )
 def test_a_bad_recording(clf, recording, message):

@@ -150,6 +150,53 @@ def test_folds_learn_and_never_change_the_module(as_function):
     assert net.training and net[0].stride == (2,)
 
 
+@pytest.mark.parametrize("taps", [160, 150])
+def test_a_net_that_squeezes_away_a_single_trial(taps):
+    net = nn.Sequential(nn.Conv1d(3, 2, taps), Apply(torch.squeeze))
+    options = {"cropped": False, "epochs": 1, "batch_size": 1, "device": "cpu"}
+    trained, plain = (ft_mv_convnet(each, **options).train(X, Y) for each in (net, net[0]))
+    np.testing.assert_allclose(trained.test(X[:1]), plain.test(X)[:1], atol=1e-5)
+
+
+@pytest.mark.parametrize("cropped", [True, False])
+def test_lazy_layers_train_unmonitored_and_save(cropped, tmp_path):
+    net = nn.Sequential(nn.LazyConv1d(2, 5))
+    method = ft_mv_convnet(net, cropped=cropped, epochs=10, lr=0.05, monitor=False)
+    first, second = method.train(X, Y), ft_mv_convnet(net, epochs=0).train(X, Y)
+    np.testing.assert_array_equal(first.predict(X), Y)
+    ftmv.save(tmp_path / "nets.mat", first=first, second=second)
+    back = ftmv.load(tmp_path / "nets.mat", objects={"Sequential": net})
+    np.testing.assert_array_equal(back.first.test(X), first.test(X))
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_net_that_keeps_computed_weights():
+    net = nn.utils.weight_norm(nn.Conv1d(3, 2, 5))
+    trained = ft_mv_convnet(net, epochs=30, lr=0.1).train(X, Y)
+    np.testing.assert_array_equal(trained.predict(X), Y)
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        (lambda: nn.BatchNorm1d(2), "fails on a batch of 1 x 3 x 160.*batch_size"),
+        (lambda: Apply(torch.detach), "output has no gradient"),
+    ],
+)
+def test_a_net_that_fails_only_in_training(last, message):
+    net = nn.Sequential(nn.Conv1d(3, 2, 160), last())
+    with pytest.raises(InputError, match=message):
+        ft_mv_convnet(net, cropped=False, batch_size=1).train(X, Y)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_what_cannot_stand_for_a_net():
+    with pytest.raises(InputError, match=r"function of \(channels, classes, samples\)"):
+        ft_mv_convnet(lambda: nn.Conv1d(3, 2, 5))
+    with pytest.raises(InputError, match="TorchScript"):
+        ft_mv_convnet(torch.jit.script(nn.Conv1d(3, 2, 5)))
+
+
 def test_frozen_and_unused_parameters():
     net = around()
     net[0].requires_grad_(False)
