@@ -55,7 +55,7 @@ def folds(ntrials: int, count: int) -> tuple[list[Any], list[tuple[Any, Any]]]:
     return [test + 1 for _, test in splits], splits
 
 
-def fastest(run: Callable[[], float], seconds: float = 1.0) -> tuple[float, float]:
+def fastest(run: Callable[[], float], seconds: float = 0.5) -> tuple[float, float]:
     """Return the least time of the runs that fit in `seconds` (at least one), and the score."""
     times: list[float] = []
     while sum(times) < seconds:
@@ -80,7 +80,9 @@ def run_table(rows: Iterable[Row]) -> None:
         if options.k in row.title:
             race = row.prepare()
             race.ours()  # Compiles.
-            results = [_run(race, count) for count in options.threads]
+            results = [_run(race, options.threads[0])]
+            race = race._replace(peers={results[0][0]: race.peers[results[0][0]]})
+            results += [_run(race, count) for count in options.threads[1:]]
             name, ours, peer, scores = results[0]
             ratios = " | ".join(f"{each[2] / each[1]:,.1f}" for each in results)
             print(

@@ -178,7 +178,7 @@ def _read_dataset(
         elif x_name != "X":
             advice = (
                 "A list of arrays is several datasets; np.stack makes one dataset of a list of "
-                "trials."
+                "trials. Trials of unequal length need a first step that takes them."
             )
         raise InputError(
             f"{x_name} has {len(trials)} trials, but {y_name} has {len(design)}. {advice}"

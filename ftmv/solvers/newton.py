@@ -178,7 +178,9 @@ def solve_dual(
     step, target, ones = np.empty(n), np.empty(n), np.empty(n)
     system, active = np.empty((n, n)), np.empty(n, np.uint64)
     derivatives(loss, y, f, slope, curvature)
-    if loss != SQUARED and _approach_dual(G, y, loss, penalty, solution, f, slope, curvature):
+    # From a neighbouring solution, a small problem settles in a factorisation or two.
+    approaches = loss != SQUARED and (n > 1000 or dot(f, f) == 0)
+    if approaches and _approach_dual(G, y, loss, penalty, solution, f, slope, curvature):
         return True
     last_gain = np.inf
     for _ in range(_MAX_STEPS):

@@ -21,7 +21,9 @@ class ft_mv_convnet(CroppedMethod):
         will do.
     cuda_graph : on a GPU, replay the training step. Only for a net that always runs the same
         operations, and never reads a tensor's value in Python.
-    The other options are those of ft_mv_shallownet.
+
+    input_time_length, epochs, batch_size, lr, weight_decay, scheduler, scale, numchan, monitor,
+    warm_start, device and init are as in ft_mv_shallownet.
 
     >>> import numpy as np
     >>> from torch import nn

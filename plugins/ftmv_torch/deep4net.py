@@ -12,9 +12,14 @@ class ft_mv_deep4net(PublishedMethod):
     linear head. The first convolution is split into time and space. A crop is 441 samples.
 
     final_conv_length : taps of the head, or 'auto' for all; by default 1, or 'auto' if trialwise.
-    n_filters_2, filter_length_2, ... : the later blocks' convolutions.
+    n_filters_time, filter_time_length, n_filters_spat, split_first_layer : the first block's.
+    n_filters_2, n_filters_3, n_filters_4, filter_length_2, filter_length_3, filter_length_4 : the
+        later blocks' convolutions.
+    pool_mode, pool_time_length, pool_time_stride, batch_norm, drop_prob : each block's layers.
     stride_before_pool : give each pool's stride to the convolution before it.
-    The other options are those of ft_mv_shallownet, with this net's defaults.
+
+    cropped, input_time_length, epochs, batch_size, lr, weight_decay, scheduler, scale, numchan,
+    monitor, warm_start, device and init are as in ft_mv_shallownet, with this net's defaults.
 
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(4, 3, 450))

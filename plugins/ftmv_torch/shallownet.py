@@ -19,7 +19,9 @@ class ft_mv_shallownet(PublishedMethod):
     warm_start : a second `train` goes on from the learned weights.
     device : 'auto', 'cpu', 'cuda' or 'cuda:N'.
     init : the seed of the weights, batches and dropout.
-    The other options shape the layers, and have braindecode's names.
+    n_filters_time, filter_time_length, n_filters_spat : the filters in time and in space.
+    split_first_layer : if false, one convolution spans both.
+    pool_mode, pool_time_length, pool_time_stride, batch_norm, drop_prob : the layers after them.
 
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(8, 3, 300))
