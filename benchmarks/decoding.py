@@ -1,5 +1,6 @@
 """Cross-validated decoding, beside scikit-learn and MNE: python benchmarks/decoding.py"""
 
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -132,6 +133,7 @@ def filterer(X: Any) -> tuple[Any, dict[str, Any]]:
 
 def csp_lda(X: Any) -> tuple[Any, dict[str, Any]]:
     mne.set_log_level("error")
+    os.environ["MNE_LOGGING_LEVEL"] = "error"  # For its worker processes.
     peer = make_pipeline(
         mne.decoding.CSP(4, log=True, component_order="alternate"), LinearDiscriminantAnalysis()
     )

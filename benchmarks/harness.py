@@ -71,6 +71,9 @@ def run_table(rows: Iterable[Row]) -> None:
     parser.add_argument("-k", default="", help="only rows whose title holds this text")
     parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, CORES}))
     options = parser.parse_args()
+    # Once it has freed a large block, the C library reuses memory. A row timed before that would
+    # charge the peer for page faults that a longer analysis does not have.
+    np.empty(4_000_000)
     warnings.simplefilter("ignore")
     os.environ["PYTHONWARNINGS"] = "ignore"
     ratios = " | ".join(f"{count} thread{'s' * (count > 1)}" for count in options.threads)

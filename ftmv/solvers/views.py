@@ -85,6 +85,16 @@ def weighted_sum(values: Array, rows: Array, shift: Array, gain: Array, weights:
 
 
 @compiled
+def _add_deviations(
+    a: Array, b: Array, c: Array, d: Array, origin: Array, sums: Array, squares: Array
+) -> None:
+    for j in range(len(origin)):
+        w, x, y, z = a[j] - origin[j], b[j] - origin[j], c[j] - origin[j], d[j] - origin[j]
+        sums[j] += w + x + y + z
+        squares[j] += w * w + x * x + y * y + z * z
+
+
+@compiled
 def moments(
     values: Array, rows: Array, shift: Array, gain: Array, sets: Array, nsets: int, skip_nan: bool
 ) -> tuple[Array, Array, Array]:
@@ -95,14 +105,15 @@ def moments(
     """
     p = values.shape[1]
     count, mean, squares = np.zeros((nsets, p)), np.zeros((nsets, p)), np.zeros((nsets, p))
-    first = np.zeros(p)
+    first, members = np.zeros(p), np.empty(len(rows) + 3, rows.dtype)
     for k in range(nsets):
         seen, sums, spread, size = count[k], mean[k], squares[k], 0
         for i in range(len(rows)):
-            if sets[i] != k:
-                continue
-            source = values[rows[i]]
-            if skip_nan or size == 0:
+            members[size] = rows[i]
+            size += sets[i] == k
+        if skip_nan:
+            for i in range(size):
+                source = values[members[i]]
                 for j in range(p):
                     if source[j] == source[j]:
                         if seen[j] == 0:
@@ -110,12 +121,16 @@ def moments(
                         seen[j] += 1
                         sums[j] += source[j] - first[j]
                         spread[j] += (source[j] - first[j]) ** 2
-            else:
-                for j in range(p):
-                    deviation = source[j] - first[j]
-                    sums[j] += deviation
-                    spread[j] += deviation * deviation
-            size += 1
+        elif size:
+            source = values[members[0]]
+            for j in range(p):
+                first[j] = source[j]
+            # Four rows a pass, as storing the sums takes the time. The first row pads: it adds 0.
+            members[size : size + 3] = members[0]
+            for i in range(1, size, 4):
+                a, b = values[members[i]], values[members[i + 1]]
+                c, d = values[members[i + 2]], values[members[i + 3]]
+                _add_deviations(a, b, c, d, first, sums, spread)
         if not skip_nan:
             seen[:] = size
         for j in range(p):
