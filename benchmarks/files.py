@@ -94,6 +94,8 @@ def with_pymatreader(path: Path) -> Any:
 
 def measure(read: Callable[[Path], Any], path: Path) -> tuple[float, int]:
     """Return the seconds and the peak rise in memory, in bytes, of one load."""
+    # On a virtual machine, the first touch of idle memory takes up to ten times as long as a load.
+    np.ones(path.stat().st_size // 8)
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
@@ -152,7 +154,7 @@ def main() -> None:
     parser.add_argument("--compressed", action="store_true", help="gzip it, as MATLAB does")
     parser.add_argument("--trials", type=int, default=2000, help="trials in the raw data")
     parser.add_argument("--depth", type=int, default=12, help="length of its cfg.previous chain")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--no-files", action="store_true", help="time only the cross-validation")
     options = parser.parse_args()
 
