@@ -7,7 +7,7 @@ import numpy as np
 
 from ftmv.base import hooks
 from ftmv.base.design import Design, listed, places_among
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.foreign import check_same_frame
 from ftmv.base.inputs import is_several, read_problem
 from ftmv.base.sequences import read_sequence_targets, read_sequences
@@ -113,7 +113,7 @@ def _in_trained_shape(method: "ft_mv_method", X: Trials) -> Trials:
     if X.nfeatures != np.prod(shape) or (
         min(len(axes), len(trained_axes)) > 1 and axes != trained_axes
     ):
-        trained, found = (" x ".join(map(str, each)) for each in (shape, X.shape))
+        trained, found = (size_text(each) for each in (shape, X.shape))
         raise InputError(
             f"{method.name()} was trained on trials of {trained} features, but these have {found}. "
             "Give the same features, with trials on the first axis."

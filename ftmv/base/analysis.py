@@ -103,8 +103,7 @@ class ft_mv_analysis(ft_mv_method):
 
     def model(self) -> Model:
         """Return the last step's model."""
-        if not self._is_trained():
-            raise self._not_trained("has no model")
+        self._require_trained("has no model")
         return self.mvmethods[-1].model()
 
     def __repr__(self) -> str:

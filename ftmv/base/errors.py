@@ -39,3 +39,8 @@ def unknown_name(what: str, name: object, known: Iterable[str]) -> UnknownNameEr
     hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
     choices = ", ".join(by_lower_case.values()) or "(none)"
     return UnknownNameError(f"Unknown {what} {name!r}.{hint} Choose from: {choices}.")
+
+
+def size_text(shape: Iterable[int | None]) -> str:
+    """Return a shape as messages give it, with N for a length that is free."""
+    return " x ".join("N" if length is None else str(length) for length in shape)

@@ -44,8 +44,7 @@ class Holder(ft_mv_method):
 
     @property
     def kind(self) -> Any:
-        kinds = {member.kind for member in self._members()}
-        return kinds.pop() if len(kinds) == 1 else None
+        return self._agreed("kind")
 
     @property
     def sequences(self) -> bool:
@@ -62,8 +61,12 @@ class Holder(ft_mv_method):
 
     @property
     def timewise(self) -> Any:
-        kinds = {member.timewise for member in self._members()}
-        return kinds.pop() if len(kinds) == 1 else None
+        return self._agreed("timewise")
+
+    def _agreed(self, trait: str) -> Any:
+        """Return the value of a trait that all members share, else None."""
+        values = {getattr(member, trait) for member in self._members()}
+        return values.pop() if len(values) == 1 else None
 
     def _members(self) -> list[ft_mv_method]:
         """Return the methods as they were supplied."""
@@ -94,8 +97,7 @@ class Holder(ft_mv_method):
 
     def _members_models(self) -> tuple[list[Any], list[Any]]:
         """Return each member's list of arrays, and each one's list of descriptions."""
-        if not self._is_trained():
-            raise self._not_trained("has no model")
+        self._require_trained("has no model")
         members = getattr(self, self._held)
         models: list[Model] = [each.model() if each._is_trained() else ([], []) for each in members]
         return [arrays for arrays, _ in models], [descriptions for _, descriptions in models]

@@ -254,8 +254,7 @@ class ft_mv_method(Configurable):
 
     def _respond(self, X: Any) -> Any:
         """Check Trials and return their Outputs; for several datasets, lists of each."""
-        if not self._is_trained():
-            raise self._not_trained("gives no output")
+        self._require_trained("gives no output")
         if not self._container:
             X = admission.for_testing(self, X)
         method = self

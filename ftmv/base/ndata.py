@@ -16,8 +16,7 @@ class ft_mv_ndata(Repeater):
 
     def invert(self, Z: Any) -> list[Any]:
         """Undo each copy's transformation."""
-        if not self._is_trained():
-            raise self._not_trained("cannot invert")
+        self._require_trained("cannot invert")
         return [method.invert(z) for z, method in aligned_with(list(Z), self.mvmethod)]
 
     def _fit(self, X: Any, Y: Any) -> None:

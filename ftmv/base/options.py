@@ -175,6 +175,10 @@ class Configurable:
     def _is_trained(self) -> bool:
         return bool(self._state == "trained")
 
+    def _require_trained(self, consequence: str) -> None:
+        if not self._is_trained():
+            raise self._not_trained(consequence)
+
     def _not_trained(self, consequence: str) -> NotTrainedError:
         return NotTrainedError(
             f"This {type(self).__name__} is not trained, so it {consequence}. "

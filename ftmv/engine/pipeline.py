@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.errors import IllPosedError, InputError, size_text
 from ftmv.base.method import ft_mv_method
 from ftmv.base.outputs import Outputs
 from ftmv.engine.batch import Batch
@@ -166,7 +166,7 @@ def check_scorable(outputs: Any, trained: ft_mv_method, width: int) -> None:
         )
     if outputs.test.shape[1:] != (width,):
         raise InputError(
-            f"{trained.name()} gives {' x '.join(map(str, outputs.test.shape[1:]))} columns, but "
+            f"{trained.name()} gives {size_text(outputs.test.shape[1:])} columns, but "
             f"scoring needs {width}: one for each class or output. End the pipeline with a "
             "predictor."
         )

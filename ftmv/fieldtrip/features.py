@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.memory import require_memory
 from ftmv.fieldtrip.axes import UNIT, period_advice
 from ftmv.fieldtrip.design import read_design, read_groups
 from ftmv.fieldtrip.selection import Selection, select, shared_period
-from ftmv.io.values import Struct, size_text
+from ftmv.io.values import Struct
 
 
 @dataclass(frozen=True, eq=False)

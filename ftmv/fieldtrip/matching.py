@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.fieldtrip.axes import CFG_FIELD, TOLERANCE, describe_axis
 from ftmv.fieldtrip.features import Features, require_finite
 from ftmv.fieldtrip.inputs import read_inputs
 from ftmv.fieldtrip.options import is_yes, listing, texts
 from ftmv.fieldtrip.selection import Selection, select
 from ftmv.fieldtrip.sources import shared_inside
-from ftmv.io.values import Struct, size_text
+from ftmv.io.values import Struct
 
 _MEANS = ("avgoverchan", "avgoverfreq", "avgovertime")
 

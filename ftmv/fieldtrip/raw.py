@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.memory import require_memory
 from ftmv.fieldtrip.axes import TOLERANCE, Span
 from ftmv.fieldtrip.options import numbers
 from ftmv.io.structures import with_lengths
-from ftmv.io.values import size_text
 
 
 class RawTrials:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ftmv.base.errors import InputError, LimitError, UnknownNameError, unknown_name
+from ftmv.base.errors import InputError, LimitError, UnknownNameError, size_text, unknown_name
 
 # Three Python frames a level, in reading or in writing, stay under the default recursion limit.
 MAX_NESTING = 200
@@ -250,11 +250,6 @@ def is_empty(value: Any) -> bool:
     if isinstance(value, str | list | tuple):
         return len(value) == 0
     return value is None or (isinstance(value, np.ndarray) and value.size == 0)
-
-
-def size_text(shape: Iterable[int | None]) -> str:
-    """Return a size as '3 x 4', with N for a length that is free."""
-    return " x ".join("N" if length is None else str(length) for length in shape)
 
 
 def _summary(value: Any) -> str:

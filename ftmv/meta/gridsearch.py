@@ -62,8 +62,7 @@ class ft_mv_gridsearch(ft_mv_meta):
 
     def model(self) -> Model:
         """Return the best setting's model."""
-        if not self._is_trained():
-            raise self._not_trained("has no model")
+        self._require_trained("has no model")
         return self.mva.model()
 
     def _fit(self, X: Any, Y: Any) -> None:

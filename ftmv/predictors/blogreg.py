@@ -121,8 +121,7 @@ class ft_mv_blogreg(BlogregOptions):
         B, u and v have a column a draw. p is the probability of the first class, and Y a label
         drawn from it; for several datasets, both are lists like those.
         """
-        if not self._is_trained():
-            raise self._not_trained("has no prior (niter=0 builds only that)")
+        self._require_trained("has no prior (niter=0 builds only that)")
         count, layout = checks.whole(1)(M, "M"), self._layout
         require_memory(48 * count * layout.size, f"Drawing {count} samples", "Draw fewer.")
         rng = np.random.default_rng(self.init)

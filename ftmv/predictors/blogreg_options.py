@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base import checks
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.families import ft_mv_predictor
 from ftmv.base.inputs import as_mask, as_numbers
 from ftmv.base.options import option
@@ -73,16 +73,16 @@ class BlogregOptions(ft_mv_predictor):
             shape = trial_shape if self.indims is None else tuple(self.indims.tolist())
             if math.prod(shape) != nfeatures:
                 raise InputError(
-                    f"indims is {_size(shape)}, but X has {nfeatures} features. Give a feature a "
-                    "cell, or a mask of the cells that X holds."
+                    f"indims is {size_text(shape)}, but X has {nfeatures} features. Give a "
+                    "feature a cell, or a mask of the cells that X holds."
                 )
             return np.ones(shape, bool)
         shape = self.mask.shape if self.indims is None else tuple(self.indims.tolist())
         axes, mask_axes = ([n for n in each if n > 1] for each in (shape, self.mask.shape))
         if math.prod(shape) != self.mask.size or (len(mask_axes) > 1 and axes != mask_axes):
             raise InputError(
-                f"indims is {_size(shape)}, but the mask is {_size(self.mask.shape)}. Leave "
-                "indims out."
+                f"indims is {size_text(shape)}, but the mask is {size_text(self.mask.shape)}. "
+                "Leave indims out."
             )
         if self.mask.sum() != nfeatures:
             raise InputError(
@@ -111,7 +111,7 @@ class BlogregOptions(ft_mv_predictor):
             )
         if len(strengths) not in (1, grid.ndim):
             raise InputError(
-                f"coupling has {len(strengths)} entries, but the grid is {_size(grid.shape)}. "
+                f"coupling has {len(strengths)} entries, but the grid is {size_text(grid.shape)}. "
                 "Give one for each dimension, or one for all."
             )
         return grid_links(grid, np.broadcast_to(strengths, grid.ndim))
@@ -119,13 +119,9 @@ class BlogregOptions(ft_mv_predictor):
     def _own_links(self, nfeatures: int) -> Links:
         if self.prior.shape[0] != nfeatures + 1:
             raise InputError(
-                f"prior is {_size(self.prior.shape)}, but X has {nfeatures} features. It must be "
-                f"{nfeatures + 1} x {nfeatures + 1}, with the bias last."
+                f"prior is {size_text(self.prior.shape)}, but X has {nfeatures} features. It must "
+                f"be {nfeatures + 1} x {nfeatures + 1}, with the bias last."
             )
         entries = self.prior.tocoo()
         kept = (entries.row < entries.col) & (entries.col < nfeatures)
         return Links(entries.row[kept], entries.col[kept], entries.data[kept])
-
-
-def _size(shape: tuple[int, ...]) -> str:
-    return " x ".join(map(str, shape))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base import checks
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.trials import Trials
 from ftmv.solvers.jit import Array
 
@@ -61,7 +61,7 @@ def check_method_suits(options: Any, nfeatures: int) -> None:
         )
     elif shape and shape[0] != nfeatures:
         raise InputError(
-            f"ft_mv_glmnet's alpha has the size {' x '.join(map(str, shape))}, but there are "
+            f"ft_mv_glmnet's alpha has the size {size_text(shape)}, but there are "
             f"{nfeatures} features. Give one number, one for each feature, or a square matrix."
         )
 

@@ -38,8 +38,7 @@ class ft_mv_rfda(ft_mv_predictor):
 
     @property
     def SV(self) -> Array:
-        if not self._is_trained():
-            raise self._not_trained("has no SV")
+        self._require_trained("has no SV")
         return self._support.array()
 
     def _fit(self, X: Trials, Y: Design) -> None:

@@ -49,8 +49,7 @@ class ft_mv_ridge(ft_mv_predictor):
     @cached_property
     def weights(self) -> Array:
         """Features by outputs; a vector for one output."""
-        if not self._is_trained():
-            raise self._not_trained("has no weights")
+        self._require_trained("has no weights")
         if self._support is None:
             return squeezed(self._coefficients)
         return self._support.weighted_sum(self._coefficients)

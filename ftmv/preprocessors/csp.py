@@ -7,7 +7,7 @@ import numpy as np
 
 from ftmv.base import checks
 from ftmv.base.design import Design, listed
-from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.errors import IllPosedError, InputError, size_text
 from ftmv.base.families import ft_mv_preprocessor
 from ftmv.base.memory import require_memory
 from ftmv.base.options import learned, option
@@ -116,7 +116,7 @@ class ft_mv_csp(ft_mv_preprocessor):
         channels = self.numchan or X.shape[0]
         if X.nfeatures % channels or not (is_flat or channels == X.shape[0]):
             raise InputError(
-                f"numchan is {channels}, but a trial has {' x '.join(map(str, X.shape))} values. "
+                f"numchan is {channels}, but a trial has {size_text(X.shape)} values. "
                 "Make them agree."
             )
         if X.nfeatures < 2 * channels:

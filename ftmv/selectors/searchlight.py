@@ -255,8 +255,7 @@ class ft_mv_searchlight(ft_mv_selector):
         return self.nspheres
 
     def _spheres(self) -> Subsets:
-        if not self._is_trained():
-            raise self._not_trained("has no spheres")
+        self._require_trained("has no spheres")
         return Subsets(self._bounds, self._columns)
 
     def _volume(self, cells: Array, values: Array, filler: float) -> Array:

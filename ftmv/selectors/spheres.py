@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.memory import require_memory
 from ftmv.engine.subsets import Subsets
 from ftmv.solvers.jit import Array
@@ -36,8 +36,8 @@ def find_space(
             )
         if neighbours.shape != (p, p):
             raise InputError(
-                f"neighbours is {_size(neighbours.shape)}, but X has {p} features. It must be {p} "
-                f"x {p}."
+                f"neighbours is {size_text(neighbours.shape)}, but X has {p} features. It must be "
+                f"{p} x {p}."
             )
     elif mask is None and indims is None and len(trial_shape) == 1:
         raise InputError(
@@ -49,8 +49,8 @@ def find_space(
     is_volume = len(_long_axes(trial_shape)) > 1 and p == math.prod(shape)
     if is_volume and len(_long_axes(shape)) > 1 and _long_axes(shape) != _long_axes(trial_shape):
         raise InputError(
-            f"A trial of X is {_size(trial_shape)}, but {source} is {_size(shape)}. Make them "
-            "agree."
+            f"A trial of X is {size_text(trial_shape)}, but {source} is {size_text(shape)}. Make "
+            "them agree."
         )
     if mask is not None and exclude and not is_volume:
         inside = mask.ravel("F")
@@ -61,14 +61,16 @@ def find_space(
                 else "Give a column a voxel."
             )
             if len(_long_axes(trial_shape)) > 1:
-                advice = f"A trial of X is {_size(trial_shape)}, but the mask is {_size(shape)}."
+                advice = (
+                    f"A trial of X is {size_text(trial_shape)}, but the mask is {size_text(shape)}."
+                )
             raise InputError(
                 f"The mask has {inside.sum()} voxels, but X has {p} features. {advice}"
             )
         return Space(shape, np.flatnonzero(inside), inside, inside)
     if p != math.prod(shape):
         raise InputError(
-            f"X has {p} features, but {source} is {_size(shape)}, which is {math.prod(shape)} "
+            f"X has {p} features, but {source} is {size_text(shape)}, which is {math.prod(shape)} "
             "voxels. Make them agree."
         )
     everywhere = np.ones(p, bool)
@@ -145,7 +147,3 @@ def _require_room(entries: float) -> None:
 
 def _long_axes(shape: tuple[int, ...]) -> list[int]:
     return [length for length in shape if length > 1]
-
-
-def _size(shape: tuple[int, ...]) -> str:
-    return " x ".join(map(str, shape))

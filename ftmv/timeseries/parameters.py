@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base import checks
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.inputs import as_numbers
 from ftmv.solvers.jit import Array
 
@@ -32,7 +32,7 @@ at_least_zero = checks.number("a number from 0 on", lambda x: 0 <= x < np.inf)
 def in_shape(value: Array, shape: tuple[int, ...], name: str, axes: str) -> Array:
     """Return a copy in `shape`. Axes of length 1 may be absent, as in a MAT file."""
     if np.squeeze(value).shape != tuple(length for length in shape if length != 1):
-        wanted, found = (" x ".join(map(str, each or (1,))) for each in (shape, np.shape(value)))
+        wanted, found = (size_text(each or (1,)) for each in (shape, np.shape(value)))
         raise InputError(f"{name} must be {wanted} ({axes}), but it is {found}.")
     return np.array(np.reshape(value, shape), float, order="C")
 

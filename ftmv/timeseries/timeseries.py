@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from ftmv.base import admission, checks
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.inputs import for_each
 from ftmv.base.memory import require_memory
 from ftmv.base.method import ft_mv_method
@@ -119,7 +119,7 @@ class ft_mv_timeseries(ft_mv_method):
         if X.nfeatures != nfeatures * ntimes or X.lengths is not None:
             raise InputError(
                 f"{self.name()} has indims {self.indims.tolist()}, but each trial has "
-                f"{' x '.join(map(str, X.shape))} values. Give [features, time points]."
+                f"{size_text(X.shape)} values. Give [features, time points]."
             )
         return X.but(shape=(nfeatures, ntimes))
 

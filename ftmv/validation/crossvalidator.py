@@ -184,8 +184,7 @@ class ft_mv_crossvalidator(ft_mv_meta):
         )
 
     def _is_classifier(self) -> bool:
-        if not self._is_trained():
-            raise self._not_trained("has no results")
+        self._require_trained("has no results")
         return self.classes is not None
 
     def _for_each(self, score: Callable[[list[Tested]], Array]) -> Any:
@@ -203,8 +202,7 @@ class ft_mv_crossvalidator(ft_mv_meta):
 
     def _mean_model(self) -> Model:
         """Average when first asked, as some models cost more than their training."""
-        if not self._is_trained():
-            raise self._not_trained("has no model")
+        self._require_trained("has no model")
         if self._model is None:
             mean = MeanModel()
             for trained in self.mva if isinstance(self.mva, list) else []:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ftmv.base.design import Design, squeezed
-from ftmv.base.errors import InputError
+from ftmv.base.errors import InputError, size_text
 from ftmv.base.foreign import check_same_frame
 from ftmv.base.memory import copies_that_fit
 from ftmv.base.method import ft_mv_method
@@ -161,7 +161,7 @@ def _joined(datasets: list[Trials], designs: list[Design]) -> tuple[list[Trials]
             "them; inside another validator, use nfolds=inf to leave a group out."
         )
     if len({X.shape for X in datasets}) > 1 or len({Y.noutputs for Y in designs}) > 1:
-        shapes = ", ".join(" x ".join(map(str, X.shape)) for X in datasets)
+        shapes = ", ".join(size_text(X.shape) for X in datasets)
         raise InputError(
             "nfolds='datasets' needs the same features and outputs in each dataset, but they "
             f"have {shapes}."
