@@ -127,7 +127,7 @@ class ft_mv_analysis(ft_mv_method):
         *earlier, last = self.mvmethods
         # The last step is still trained only if it continues; the others then stay as they are.
         afresh = not last._is_trained()
-        coded = _coded(Y, last) if afresh and earlier and last.kind == "classifier" else Y
+        coded = _coded(Y, last) if afresh and earlier and last.kind else Y
         for place, step in enumerate(earlier):
             if afresh:
                 earlier[place] = step = step.train(X, coded)
@@ -161,9 +161,13 @@ def _common(designs: list[Any], step: ft_mv_method) -> Any:
     return first
 
 
-def _coded(Y: Any, classifier: ft_mv_method) -> Any:
+def _coded(Y: Any, predictor: ft_mv_method) -> Any:
     """Earlier steps see 1..K too, so that no result depends on how classes are named."""
     if isinstance(Y, list):
-        return [_coded(y, classifier) for y in Y]
-    least = 1 if classifier.online or classifier._fits_one_class else 2
-    return Y.as_classes(classifier.name(), least=least) if isinstance(Y, Design) else Y
+        return [_coded(y, predictor) for y in Y]
+    if not isinstance(Y, Design):
+        return Y
+    if predictor.kind == "regressor":
+        return Y.as_numbers(predictor.name())
+    least = 1 if predictor.online or predictor._fits_one_class else 2
+    return Y.as_classes(predictor.name(), least=least)

@@ -9,6 +9,8 @@ import numpy as np
 from ftmv.base.errors import InputError
 from ftmv.solvers.jit import Array
 
+_FEW_CLASSES = 20
+
 
 @dataclass(frozen=True)
 class Design:
@@ -18,6 +20,7 @@ class Design:
     1..K and `class_lists` has each output's K labels. Text is coded from the start, but is only
     `settled` when a classifier, a validator or the user has chosen the classes.
     `in_validator` lets a method that cannot use unlabelled trials leave them out.
+    `for_regressor` says that the values are no classes, however few they are.
     """
 
     given: Array
@@ -25,6 +28,7 @@ class Design:
     class_lists: list[Array] | None = None
     settled: bool = False
     in_validator: bool = False
+    for_regressor: bool = False
 
     @classmethod
     def of(cls, Y: Any, name: str = "Y") -> "Design":
@@ -45,9 +49,9 @@ class Design:
     def of_codes(cls, codes: Array, classes: Array | None = None) -> "Design":
         """Wrap values that are already 1..K, or real outputs if there are no `classes`."""
         values = codes.reshape(len(codes), -1).astype(float)
-        return cls(
-            values, values, None if classes is None else [classes], classes is not None, True
-        )
+        if classes is None:
+            return cls(values, values, in_validator=True, for_regressor=True)
+        return cls(values, values, [classes], settled=True, in_validator=True)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -83,7 +87,8 @@ class Design:
         """Return the trials at these NumPy indices."""
         values = self.values[rows]
         given = values if self.given is self.values else self.given[rows]
-        return Design(given, values, self.class_lists, self.settled, self.in_validator)
+        flags = self.settled, self.in_validator, self.for_regressor
+        return Design(given, values, self.class_lists, *flags)
 
     def for_validator(self) -> "Design":
         """Return the design with `in_validator` set."""
@@ -93,8 +98,9 @@ class Design:
         """Return one output."""
         only = slice(column, column + 1)
         lists = self.class_lists and self.class_lists[only]
-        given, values = self.given[:, only], self.values[:, only]
-        return Design(given, values, lists, self.settled, self.in_validator)
+        return replace(
+            self, given=self.given[:, only], values=self.values[:, only], class_lists=lists
+        )
 
     def found(self, column: int = 0) -> Array:
         """Return the sorted labels that occur in one output."""
@@ -129,19 +135,15 @@ class Design:
         if self.settled:
             return self
         design = self.coded()
-        for classes in design.class_lists or []:
+        for classes, codes in zip(design.class_lists or [], design.values.T, strict=True):
             if len(classes) < least:
                 found = f"only the label {listed(classes)}" if len(classes) else "no labelled trial"
                 raise InputError(f"Y has {found}, but {user} needs trials of two classes or more.")
-            if (
-                classes.dtype.kind == "f"
-                and len(classes) > max(2, len(self) / 2)
-                and (classes % 1).any()
-            ):
+            if _look_continuous(classes, codes):
                 raise InputError(
                     f"{user} is a classifier, but Y looks continuous: {len(classes)} different "
                     f"values in {len(self)} trials. Use a regressor such as ft_mv_ridge, or name "
-                    "the labels in classes=."
+                    "the labels in classes= (in a cfg, give them as text)."
                 )
         return design
 
@@ -151,7 +153,25 @@ class Design:
             raise InputError(
                 f"{user} is a regressor and needs numbers, but Y holds {listed(self.classes)}."
             )
-        return self
+        return self if self.settled or self.for_regressor else replace(self, for_regressor=True)
+
+    @property
+    def may_be_classes(self) -> bool:
+        """Whether Y is classes or, if no predictor has said, text or a few repeated integers."""
+        if self.class_lists is not None or self.for_regressor:
+            return self.class_lists is not None
+        found = np.unique(self.values[~np.isnan(self.values)])
+        return len(found) <= min(_FEW_CLASSES, len(self) / 2) and not (found % 1).any()
+
+
+def _look_continuous(classes: Array, codes: Array) -> bool:
+    """Say whether numbers are measurements, such as ages or reaction times, and no labels."""
+    if classes.dtype.kind == "f" and len(classes) > max(2, len(codes) / 2) and (classes % 1).any():
+        return True
+    if classes.dtype.kind not in "iuf" or len(classes) <= _FEW_CLASSES:
+        return False
+    counts = np.bincount(as_indices(codes) + 1)[1:]
+    return bool(10 * np.count_nonzero(counts == 1) > len(classes))
 
 
 def as_indices(values: Array) -> Array:

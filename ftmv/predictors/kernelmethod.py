@@ -16,6 +16,7 @@ from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
 from ftmv.engine.batch import Batch
 from ftmv.engine.threads import interruptibly, one_blas_thread
+from ftmv.predictors.priors import as_class_weight, weighted_signs
 from ftmv.solvers import kernels, logistic, margin, newton
 from ftmv.solvers.jit import Array, as_input
 from ftmv.solvers.kernels import Kernel
@@ -120,7 +121,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         return G
 
     def _fit(self, X: Trials, Y: Design) -> None:
-        y = signs(Y.values[None], Y.classes, self.name())
+        y = self._signs(Y.values[None], Y.classes)
         solved = interruptibly(lambda: self._solve(X, y, np.array([self.C])), heavy=len(X) > 1000)
         status, penalty = solved.path.status.item(), solved.path.penalties.item()
         if status != margin.SOLVED:
@@ -167,11 +168,8 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         return self.f if kernels.is_linear(Kernel(*self._trained_kernel)) else None
 
     def _batch(self, batch: Batch) -> Outputs:
-        Y, penalties, kernel = (
-            signs(batch.Y, batch.classes, self.name()),
-            np.array(batch.path),
-            self._kernel(),
-        )
+        Y, kernel = self._signs(batch.Y, batch.classes), self._kernel()
+        penalties = np.array(batch.path)
         if batch.subsets is not None:
             return Outputs.of_margins(
                 batch.over_subsets(
@@ -192,6 +190,9 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         )
         solutions = solved.path.solutions
         return Outputs.of_margins((solutions[..., :-1] @ basis.T + solutions[..., -1:])[:, :, None])
+
+    def _signs(self, Y: Array, classes: Any) -> Array:
+        return signs(Y, classes, self.name())
 
     def _solve(self, X: Trials, Y: Array, penalties: Array) -> _Solved:
         if self._loss is None:
@@ -235,6 +236,15 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         return 24.0 * ntrials * (
             nfeatures / 2 if is_primal else ntrials
         ) + 8.0 * ntrials * nfeatures * (self.kernel != "linear")
+
+
+class WeightedKernelMethod(ft_mv_kernelmethod):
+    """Abstract: a kernel method in whose loss each class has a weight."""
+
+    class_weight: Any = option(default=None, check=as_class_weight)
+
+    def _signs(self, Y: Array, classes: Any) -> Array:
+        return weighted_signs(super()._signs(Y, classes), self.class_weight, classes)
 
 
 def signs(Y: Array, classes: Any, user: str) -> Array:

@@ -1,16 +1,18 @@
 """Kernel logistic regression."""
 
-from ftmv.predictors.kernelmethod import ft_mv_kernelmethod
+from ftmv.predictors.kernelmethod import WeightedKernelMethod
 from ftmv.solvers.newton import LOGISTIC
 
 
-class ft_mv_klr(ft_mv_kernelmethod):
+class ft_mv_klr(WeightedKernelMethod):
     """Kernel logistic regression: minimises C·αᵀGα + Σ ln(1 + exp(-y·f)).
 
     The bias is free, and f is the log odds of the second class.
 
     kernel : 'linear', 'poly', 'rbf', 'nlinear', 'npoly' or 'nrbf', with parameters p1 and p2.
     C : the weight of the penalty, so larger is smoother; NaN sets it from the data.
+    class_weight : 'balanced' makes both classes count equally in the loss. Or give a weight for
+        each class, as a list or as a dict by label.
 
     ft_mv_kernelmethod describes these and what is learned.
 

@@ -13,33 +13,39 @@ from ftmv.base.options import learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Trials
 from ftmv.engine.batch import Batch
-from ftmv.engine.threads import interruptibly
-from ftmv.solvers import lda, lda_batch
+from ftmv.engine.subsets import Subsets
+from ftmv.engine.threads import interruptibly, stop_if_unwanted
+from ftmv.predictors.priors import as_prior
+from ftmv.solvers import lda, lda_batch, lda_labelings
 from ftmv.solvers.jit import Array, as_input
 from ftmv.solvers.patterns import differences
 
-_as_share = checks.number("'auto' or a number from 0 to 1", lambda x: 0 <= x <= 1)
+_ESTIMATES = {"auto": lda.AUTO, "pooled": lda.POOLED}
+_as_share = checks.number("'pooled', 'auto' or a number from 0 to 1", lambda x: 0 <= x <= 1)
 
 
 def _as_shrinkage(value: Any, name: str) -> Any:
-    return "auto" if isinstance(value, str) and value.lower() == "auto" else _as_share(value, name)
+    is_named = isinstance(value, str) and value.lower() in _ESTIMATES
+    return value.lower() if is_named else _as_share(value, name)
 
 
 class ft_mv_lda(ft_mv_predictor):
     """Linear discriminant analysis, for any number of classes.
 
-    lambda_ : how far the pooled covariance is shrunk towards a multiple of the identity, from 0
-        to 1; 'auto' is Ledoit and Wolf's estimate from the class-centred trials. Features are
-        scaled by their training deviation first, so their units do not matter.
+    lambda_ : how far the covariance within the classes is shrunk towards its diagonal, from 0 to
+        1, so the features' units do not matter. 'pooled' is Ledoit and Wolf's estimate λ from all
+        class-centred trials. 'auto' is that for the trials of one of K classes: Kλ/(1 + (K - 1)λ).
+    prior : 'empirical' for the classes' shares of the training trials, or 'equal'.
 
-    Training sets `weights` (features by classes), `bias` and `lambda_`. The priors are the
-    classes' shares of the trials. `test` gives probabilities, and `decision` their log odds.
+    Training sets `weights` (features by classes), `bias` and `lambda_`. `test` gives
+    probabilities, and `decision` their log odds.
 
     >>> ft_mv_lda().train([[0], [1], [4], [5], [8], [9]], list("aabbcc")).predict([[7]]).tolist()
     ['c']
     """
 
     lambda_: Any = option(default="auto", check=checks.optional(_as_shrinkage, "auto"))
+    prior: str = option(default="empirical", check=as_prior)
     weights: Array = learned()
     bias: Array = learned()
 
@@ -57,10 +63,13 @@ class ft_mv_lda(ft_mv_predictor):
         ]
 
     def _fit(self, X: Trials, Y: Design) -> None:
-        mean, gain = _scaling(X)
+        y, nclasses = Y.codes, len(Y.classes)
+        mean, gain, varies = _scaling(X, y, nclasses)
         Z = X.scaled(mean, gain)
-        solutions, used, products = _solve(Z, Y.codes, len(Y.classes), self.lambda_)
-        coefficients, bias = solutions[0, 0, :, :-1].T, solutions[0, 0, :, -1]
+        solutions, used, products = _solve(Z, varies, y, nclasses, _as_numbers((self.lambda_,)))
+        coefficients, bias = solutions[0, :, :-1].T, solutions[0, :, -1]
+        if self.prior == "equal":
+            bias = bias - _log_shares(y[None], nclasses)[0]
         if _is_tall(Z):
             weights, between = coefficients, differences(coefficients, np.isfinite(bias))
             self._covariances = covariances.of_scatter(products, between, len(Z))
@@ -69,7 +78,7 @@ class ft_mv_lda(ft_mv_predictor):
             weights, self._covariances = covariances.with_weights(Z, coefficients, scores, True)
         self._covariances[: len(gain)] /= gain[:, None]
         self.weights = weights * gain[:, None]
-        self.bias, self.lambda_ = bias - mean @ self.weights, float(used[0, 0])
+        self.bias, self.lambda_ = bias - mean @ self.weights, float(used[0])
 
     def _outputs(self, X: Trials) -> Outputs:
         return Outputs.of_log_scores(X.times(self.weights) + self.bias)
@@ -80,19 +89,18 @@ class ft_mv_lda(ft_mv_predictor):
         return X.times(self.weights) + self.bias
 
     def _batch(self, batch: Batch) -> Outputs:
-        batch = replace(batch, trials=batch.trials.scaled(*_scaling(batch.train)))
         labels, nclasses = as_input(as_indices(batch.Y[..., 0]), np.intp), batch.nclasses
-        problems = labels, nclasses, _as_numbers(batch.path)
-        if batch.subsets is not None:
-            scores = batch.over_subsets(lda_batch.score_subsets, *problems)
+        shrinkages = _as_numbers(batch.path)
+        if _shares_work(batch):
+            scores = _score_together(batch, labels, shrinkages)
+            for a in np.flatnonzero(np.isnan(scores[:, :, :, 0]).any(axis=(0, 2, 3))):
+                scores[:, [a]] = _score_alone(batch, labels[a], shrinkages)
         else:
-            train, test = batch.train, batch.test
-            X, products = _with_products(train)
-            basis = test.transposed() if len(X) else train.inner(test)
-            scores = interruptibly(
-                lambda: lda_batch.score(X, products, basis, *problems),
-                heavy=len(products) > 1000 or len(labels) * len(products) > 50_000,
-            )[:, :, None]
+            each = [_score_alone(batch, y, shrinkages) for y in labels]
+            scores = each[0] if len(each) == 1 else np.concatenate(each, axis=1)
+        if self.prior == "equal":
+            shares = _log_shares(labels, nclasses)
+            scores -= (np.diff(shares) if nclasses == 2 else shares)[:, None, None]
         if nclasses == 2:
             return Outputs.of_log_odds(scores[..., 0])
         return Outputs.of_log_scores(scores)
@@ -102,30 +110,71 @@ def _is_tall(X: Trials) -> bool:
     return X.nfeatures < len(X)
 
 
-def _scaling(X: Trials) -> tuple[Array, Array]:
-    (mean,), (deviation,) = X.moments().mean_and_deviation()
-    return mean, 1 / deviation
+def _scaling(X: Trials, y: Array, nclasses: int) -> tuple[Array, Array, Array]:
+    """Return the mean, 1 over the deviation within the classes, and which features vary."""
+    return lda.scaling(*X.moments(y, nclasses))
 
 
 def _as_numbers(shrinkages: tuple[Any, ...]) -> Array:
-    return np.array([np.nan if each == "auto" else each for each in shrinkages])
+    return np.array([_ESTIMATES.get(each, each) for each in shrinkages], float)
 
 
-def _with_products(Z: Trials) -> tuple[Array, Array]:
-    """Return standardised trials and their features' products; if wide, none and their own."""
-    if not _is_tall(Z):
-        return np.empty((0, 0)), Z.inner()
-    X, scatter = Z.array(), Z.shared_scatter()
-    return X, as_input(X.T @ X if scatter is None else scatter)
+def _log_shares(labels: Array, nclasses: int) -> Array:
+    """Return labelings by classes. An absent class gets 0, and so stays impossible."""
+    shares = (labels[..., None] == np.arange(nclasses)).mean(axis=1)
+    return np.log(np.where(shares > 0, shares, 1))
 
 
-def _solve(Z: Trials, labels: Array, nclasses: int, shrinkage: Any) -> tuple[Array, ...]:
-    """Return the solutions, the shrinkage used, and the products that they came from."""
+def _solve(
+    Z: Trials, varies: Array, y: Array, nclasses: int, shrinkages: Array
+) -> tuple[Array, ...]:
+    """Return the solutions, the λs used, and the products of the features or, if wide, trials."""
+    nfeatures = float(max(np.count_nonzero(varies), 1))
 
     def solve() -> tuple[Array, ...]:
-        X, products = _with_products(Z)
-        problem = labels[None], nclasses, _as_numbers((shrinkage,))
-        found = lda.primal(X, products, *problem) if len(X) else lda.dual(products, *problem)
-        return *found, products
+        if not _is_tall(Z):
+            G = Z.inner()
+            return *lda.dual(G, y, nclasses, nfeatures, shrinkages), G
+        X, scatter = Z.array(), Z.shared_scatter()
+        scatter = as_input(X.T @ X if scatter is None else scatter)
+        return *lda.primal(scatter, lda.summary(X, y, nclasses), nfeatures, shrinkages), scatter
 
     return interruptibly(solve, heavy=min(len(Z), Z.nfeatures) > 1000)
+
+
+def _score_alone(batch: Batch, y: Array, shrinkages: Array) -> Array:
+    """Return λs by one labeling by subsets by test trials by scores."""
+    stop_if_unwanted()
+    mean, gain, varies = _scaling(batch.train, y, nclasses := batch.nclasses)
+    batch = replace(batch, trials=batch.trials.scaled(mean, gain), Y=batch.Y[:1])
+    if batch.subsets is not None:
+        return batch.over_subsets(lda_batch.score_subsets, varies, y, nclasses, shrinkages)
+    train, test = batch.train, batch.test
+    solutions = _solve(train, varies, y, nclasses, shrinkages)[0]
+    scores = np.empty((len(shrinkages), 1, 1, len(test), 1 if nclasses == 2 else nclasses))
+    basis = test.transposed() if _is_tall(train) else train.inner(test)
+    lda_batch.set_scores(solutions, as_input(basis), scores[:, 0, 0])
+    return scores
+
+
+def _shares_work(batch: Batch) -> bool:
+    """Say whether decomposing the features' scatter beats a factorisation for each labeling."""
+    count, n = batch.Y.shape[:2]
+    p = float(batch.trials.nfeatures if batch.subsets is None else batch.subsets.sizes.max())
+    # In operations at the speed of a matrix product.
+    alone = 1e5 + 100 * n * p + n * p * min(n, p) + min(n, p) ** 3
+    together = 30 * p**3 / count + (batch.nclasses - 1) * (30 * p + 10 * n) * p
+    return count > 1 and together < alone
+
+
+def _score_together(batch: Batch, labels: Array, shrinkages: Array) -> Array:
+    """Return what `_score_alone` does for all labelings, with NaN for those that it must redo."""
+    (mean,), (deviation,) = batch.train.moments().mean_and_deviation()
+    batch = replace(batch, trials=batch.trials.scaled(mean, 1 / deviation))
+    if batch.subsets is None:
+        batch = replace(batch, subsets=Subsets.of([np.arange(batch.trials.nfeatures)]))
+    problems = labels, batch.nclasses, shrinkages
+    return interruptibly(
+        lambda: batch.over_subsets(lda_labelings.score_subsets, *problems),
+        heavy=len(batch.subsets or ()) == 1 and batch.trials.nfeatures > 500,
+    )

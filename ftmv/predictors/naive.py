@@ -6,10 +6,11 @@ from ftmv.base.design import Design, as_indices, listed
 from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_predictor
 from ftmv.base.method import Model
-from ftmv.base.options import learned
+from ftmv.base.options import learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.trials import Moments, Trials
 from ftmv.engine.batch import Batch
+from ftmv.predictors.priors import as_prior
 from ftmv.solvers import criteria, naive
 from ftmv.solvers.jit import Array, as_input
 from ftmv.solvers.subsets import sum_rows
@@ -17,6 +18,8 @@ from ftmv.solvers.subsets import sum_rows
 
 class ft_mv_naive(ft_mv_predictor):
     """Naive Bayes with normal features. It skips NaN, and a second `train` goes on learning.
+
+    prior : 'empirical' for the classes' shares of the training trials, or 'equal'.
 
     Training sets `n`, `S` and `SS`, classes by features: the count, the sum and the summed squared
     deviations. `test` gives probabilities, and `decision` their log odds. A feature is left out
@@ -27,6 +30,7 @@ class ft_mv_naive(ft_mv_predictor):
     array([[0.5, 0.5]])
     """
 
+    prior: str = option(default="empirical", check=as_prior)
     n: Array = learned()
     S: Array = learned()
     SS: Array = learned()
@@ -84,7 +88,7 @@ class ft_mv_naive(ft_mv_predictor):
             raise InputError(
                 "ft_mv_naive has seen only NaN in its labelled trials, so it has learned nothing."
             )
-        return Outputs.of_log_scores(_log_scores(X, self.n, self.S, self.SS))
+        return Outputs.of_log_scores(self._log_scores(X, self.n, self.S, self.SS))
 
     def _batch(self, batch: Batch) -> Outputs | None:
         train, test, subsets, nclasses = batch.train, batch.test, batch.subsets, batch.nclasses
@@ -96,14 +100,14 @@ class ft_mv_naive(ft_mv_predictor):
             if has_gaps and not count[count.any(axis=1)].all():
                 return None  # Whether a class was seen then depends on the subset.
             if subsets is None:
-                scores.append(_log_scores(test, count, mean * count, squares)[None])
+                scores.append(self._log_scores(test, count, mean * count, squares)[None])
                 continue
             sums = sum_rows(
                 naive.feature_terms(U, *naive.densities(count, mean * count, squares)),
                 subsets.bounds,
                 subsets.columns,
             )
-            priors = _log(
+            priors = self._log_priors(
                 sum_rows(as_input(count.T), subsets.bounds, subsets.columns)
                 if has_gaps
                 else count[:, :1].T
@@ -119,13 +123,10 @@ class ft_mv_naive(ft_mv_predictor):
     def _workspace(self, ntrials: int, nfeatures: int) -> float:
         return 4.0 * ntrials * nfeatures
 
+    def _log_scores(self, U: Trials, count: Array, sums: Array, squares: Array) -> Array:
+        likelihoods = naive.log_likelihoods(U.array(), *naive.densities(count, sums, squares))
+        return likelihoods + self._log_priors(count.sum(axis=1))
 
-def _log_scores(U: Trials, count: Array, sums: Array, squares: Array) -> Array:
-    return naive.log_likelihoods(U.array(), *naive.densities(count, sums, squares)) + _log(
-        count.sum(axis=1)
-    )
-
-
-def _log(counts: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.log(counts)
+    def _log_priors(self, counts: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(np.sign(counts) if self.prior == "equal" else counts)

@@ -14,6 +14,8 @@ from ftmv.predictors.kernelmethod import kernel_between, signs
 from ftmv.solvers import kernels
 from ftmv.solvers.jit import Array
 
+_SWAMPING = 30
+
 
 class ft_mv_rfda(ft_mv_predictor):
     """Regularised Fisher discriminant for two classes: f(x) = Σ αᵢ k(xᵢ, x) - bias.
@@ -58,23 +60,50 @@ class ft_mv_rfda(ft_mv_predictor):
         f = self._fit_primal(X, y) if is_primal else self._fit_dual(X, y, kernel)
         self.bias = float(f[y < 0].mean() + f[y > 0].mean()) / 2
         self._support = X.kept()
-        if is_linear and not is_primal:
-            self._weights, self._covariances = covariances.with_weights(X, self.alpha, f, True)
 
     def _fit_dual(self, X: Trials, y: Array, kernel: kernels.Kernel) -> Array:
         """Solve (N G + C·I) α = y, where N is `_within`. Return the trials' scores."""
         is_linear = kernels.is_linear(kernel)
-        G, self._origin = (X.inner(), None) if is_linear else X.inner_near_origin()
+        G, origin = X.inner_near_origin()
         self._norms = kernels.fit_kernel(kernel, G)[1]
         self._require_spread(len(X) * kernels.spread(G)[1])
-        if not is_linear and (G > 1e-12).sum() == len(X) > 2:
+        if is_linear:
+            return self._fit_linear_dual(X, y, G, origin)
+        if (G > 1e-12).sum() == len(X) > 2:
             raise IllPosedError(
                 f"With kernel_parameter = {self.kernel_parameter:g} no trial is near another, so "
                 "the result could not depend on X. Use about "
                 f"{np.sqrt(X.moments().squares.sum() / len(X)):.3g}."
             )
-        self.alpha = self._solve(_within(G, y), y)
+        self.alpha, self._origin = self._coefficients(G, y, G @ y), origin
         return G @ self.alpha
+
+    def _fit_linear_dual(self, X: Trials, y: Array, G: Array, origin: Array | None) -> Array:
+        """G has the products of the trials less `origin`, which still counts if Σy is not 0."""
+        near, centred = X.scaled(origin), y - y.mean()
+        squared_mean = G.mean() if origin is None else origin @ origin
+        y = centred if _is_swamped(y, squared_mean, centred @ G @ centred) else y
+        total = 0.0 if y is centred else y.sum()
+        pull = 0.0 if origin is None else total * near.times(origin)
+        self.alpha = self._coefficients(G, y, G @ y + pull)
+        f = G @ self.alpha + pull / self.C
+        self._weights, self._covariances = covariances.with_weights(near, self.alpha, f, True)
+        if origin is None:
+            return f
+        self._weights += total / self.C * origin
+        return f + origin @ self._weights
+
+    def _coefficients(self, G: Array, y: Array, products: Array) -> Array:
+        """Return α, given G y. It is y / C plus a part that sums to 0 in each class.
+
+        Solving for that part alone keeps a large G from rounding C away.
+        """
+        system = _within(G, y)
+        level = system.trace() / len(y)
+        for columns in (y < 0, y > 0):
+            own = system[:, columns]
+            system[:, columns] = own + (level * columns / columns.sum() - own.mean(axis=1))[:, None]
+        return (y - self._solve(system, _within(products, y))) / self.C
 
     def _fit_primal(self, X: Trials, y: Array) -> Array:
         """Solve (XᵀN X + C·I) w = Xᵀy, which is the same for w = Xᵀα. Return the scores."""
@@ -89,7 +118,11 @@ class ft_mv_rfda(ft_mv_predictor):
         system = 2 * share * within
         if share != 0.5:
             system += 2 * (1 - 2 * share) * X.take(np.flatnonzero(smaller)).mean_and_scatter()[1]
-        self._weights = self._solve(system, contrast + y.sum() * mean)
+        if _is_swamped(y, mean @ mean, contrast @ contrast):
+            y = y - y.mean()
+        else:
+            contrast = contrast + y.sum() * mean
+        self._weights = self._solve(system, contrast)
         self._covariances = covariances.of_scatter(scatter, self._weights[:, None], len(X))
         f = X.times(self._weights)
         self.alpha = (y - _within(f, y)) / self.C
@@ -130,6 +163,15 @@ class ft_mv_rfda(ft_mv_predictor):
     def _workspace(self, ntrials: int, nfeatures: int) -> float:
         size = min(ntrials, nfeatures) if self.kernel_type == "linear" else ntrials
         return 8.0 * (4 * size**2 + ntrials * nfeatures)
+
+
+def _is_swamped(y: Array, squared_mean: float, squared_contrast: float) -> bool:
+    """Say whether Xᵀy, which is the classes' contrast plus Σy times the mean, is nearly all mean.
+
+    Unequal classes far from the origin would then be at chance, so they are measured from their
+    mean. Nearer to it, FieldTrip's numbers are kept.
+    """
+    return bool(y.sum() ** 2 * squared_mean > _SWAMPING**2 * squared_contrast)
 
 
 def _within(values: Array, y: Array) -> Array:

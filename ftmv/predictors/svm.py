@@ -1,16 +1,18 @@
 """Support vector machine."""
 
-from ftmv.predictors.kernelmethod import ft_mv_kernelmethod
+from ftmv.predictors.kernelmethod import WeightedKernelMethod
 from ftmv.solvers.newton import HINGE
 
 
-class ft_mv_svm(ft_mv_kernelmethod):
+class ft_mv_svm(WeightedKernelMethod):
     """Support vector machine: minimises C·αᵀGα + Σ max(0, 1 - y·f)².
 
     The bias is free.
 
     kernel : 'linear', 'poly', 'rbf', 'nlinear', 'npoly' or 'nrbf', with parameters p1 and p2.
     C : the weight of the penalty, so larger is smoother; NaN sets it from the data.
+    class_weight : 'balanced' makes both classes count equally in the loss. Or give a weight for
+        each class, as a list or as a dict by label.
 
     ft_mv_kernelmethod describes these and what is learned.
 

@@ -17,9 +17,8 @@ from ftmv.solvers import criteria
 from ftmv.solvers.jit import Array
 from ftmv.validation.scoring import best_first, score_many
 
-_as_name = checks.choice(
-    "filter", ["correlation", "ttest", "entropy", "bhattacharyya", "roc", "wilcoxon"]
-)
+_OF_TWO_CLASSES = ("ttest", "entropy", "bhattacharyya", "roc", "wilcoxon")
+_as_name = checks.choice("filter", ["anova", "correlation", *_OF_TWO_CLASSES])
 _as_count = checks.number(
     "a whole number from 1 on, or inf", lambda x: x >= 1 and (x == np.inf or x.is_integer())
 )
@@ -33,8 +32,10 @@ class ft_mv_filterer(ft_mv_selector):
     """Ranks the features by a score of their own, and keeps the best.
 
     maxfeatures : how many to keep; with a validator, the most.
-    filter : 'correlation' (the size of Pearson's r with Y); for two classes 'ttest', 'entropy',
-        'bhattacharyya', 'roc' or 'wilcoxon'; or a function of (one feature, Y).
+    filter : 'anova' (the correlation ratio η, which ranks as F does) or 'correlation' (the size
+        of Pearson's r with Y); for two classes 'ttest', 'entropy', 'bhattacharyya', 'roc' or
+        'wilcoxon'; or a function of (one feature, Y). If empty, 'anova' for classes and
+        'correlation' for values. The two are equal for two classes.
     validator : chooses how many to keep. Each of its folds ranks on its own training trials.
 
     Training sets `value` (NaN for a feature that is constant or has gaps), `order` (best first,
@@ -45,7 +46,7 @@ class ft_mv_filterer(ft_mv_selector):
     """
 
     maxfeatures: float = option(default=np.inf, check=checks.optional(_as_count, np.inf))
-    filter: Any = option(default="correlation", check=checks.optional(_as_filter, "correlation"))
+    filter: Any = option(default=None, check=checks.optional(_as_filter))
     value: Array = learned()
     order: Array = learned()
     criterion: Array = learned()
@@ -55,7 +56,7 @@ class ft_mv_filterer(ft_mv_selector):
 
     @property
     def two_classes(self) -> bool:
-        return isinstance(self.filter, str) and self.filter != "correlation"
+        return isinstance(self.filter, str) and self.filter in _OF_TWO_CLASSES
 
     @property
     def keeps_first(self) -> bool:
@@ -107,12 +108,14 @@ class ft_mv_filterer(ft_mv_selector):
                 f"ft_mv_filterer needs two labelled trials or more, but has {rows.size}."
             )
         X, Y = X.take(rows), Y.take(rows)
+        is_anova = self.filter == "anova" or (self.filter is None and Y.may_be_classes)
         (number,), (mean,), (squares,) = X.moments()
         with np.errstate(divide="ignore", invalid="ignore"):
-            if self.filter == "correlation":
-                values = _correlations(X.scaled(mean), Y.values) / np.sqrt(squares)
-            else:
+            if self.two_classes:
                 values = self._two_class_values(X, Y)
+            else:
+                explained = _spread_of_classes if is_anova else _correlations
+                values = explained(X.scaled(mean), Y.values) / np.sqrt(squares)
         return np.where((squares > 0) & (number == len(X)), values, np.nan)
 
     def _two_class_values(self, X: Trials, Y: Design) -> Array:
@@ -120,8 +123,8 @@ class ft_mv_filterer(ft_mv_selector):
         if len(labels) != 2 or Y.noutputs > 1:
             raise InputError(
                 f"The filter {self.filter!r} needs one column of two classes, but Y has "
-                f"{Y.noutputs} of {len(labels)}: {listed(Y.found())}. Use 'correlation' or a "
-                "function."
+                f"{Y.noutputs} of {len(labels)}: {listed(Y.found())}. Use 'anova', 'correlation' "
+                "or a function."
             )
         if self.filter in ("roc", "wilcoxon"):
             pairs = np.bincount(codes).prod(dtype=float)
@@ -137,6 +140,18 @@ def _filtered(shared: tuple[Any, Trials, Array], features: Array) -> Array:
     function, X, targets = shared
     returned = [function(column, targets.copy()) for column in X.select(features).transposed()]
     return checks.numbers(returned, "What filter returns", "one number a feature")
+
+
+def _spread_of_classes(centred: Trials, Y: Array) -> Array:
+    """Return the root of each feature's sum of squares between classes, averaged over outputs."""
+    roots = []
+    for column in Y.T:
+        _, codes, sizes = np.unique(column, return_inverse=True, return_counts=True)
+        if len(sizes) == 2:
+            roots.append(_correlations(centred, column[:, None]))
+        elif len(sizes) > 2:
+            roots.append(np.sqrt(sizes @ centred.moments(codes, len(sizes)).mean ** 2))
+    return np.mean(roots, axis=0) if roots else np.full(centred.nfeatures, np.nan)
 
 
 def _correlations(centred: Trials, Y: Array) -> Array:

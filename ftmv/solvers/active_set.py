@@ -1,7 +1,7 @@
 """The squared hinge loss with thousands of trials, without factorising the kernel matrix.
 
-On the active trials, those inside the margin, (G + penalty·I) α + b = y and Σ α = 0. Conjugate
-gradients solve this roughly, the active set is revised, and so on until both have settled.
+On the active trials, those inside the margin, (G + penalty/|y|) α + b = sign(y) and Σ α = 0.
+Conjugate gradients solve this roughly, the active set is revised, and so on until both settle.
 They are preconditioned by a Nyström approximation, G ≈ LᵀL + a diagonal.
 """
 
@@ -27,7 +27,7 @@ _MAX_REVISIONS = 25
 
 
 @compiled
-def _nystrom(G: Array, penalty: float) -> tuple[Array, Array, bool]:
+def _nystrom(G: Array, ridge: Array) -> tuple[Array, Array, bool]:
     """Return Lᵀ from evenly spaced trials, the diagonal that it leaves, and whether it exists."""
     n = len(G)
     rank = int(3 * np.sqrt(n))
@@ -42,7 +42,7 @@ def _nystrom(G: Array, penalty: float) -> tuple[Array, Array, bool]:
     exists = cholesky(corner, rank)
     solve_lower(corner, basis)
     for i in range(n):
-        rest[i] = penalty + max(G[i, i] - dot(basis[i], basis[i]), 0.0)
+        rest[i] = ridge[i] + max(G[i, i] - dot(basis[i], basis[i]), 0.0)
     return basis, rest, exists
 
 
@@ -92,14 +92,17 @@ def settle(G: Array, y: Array, penalty: float, solution: Array, f: Array) -> boo
     It gives up after the work of about three factorisations.
     """
     n = len(y)
-    basis, rest, exists = _nystrom(G, penalty)
+    signs, ridge = np.empty(n), np.empty(n)
+    for i in range(n):
+        signs[i], ridge[i] = 1.0 if y[i] > 0 else -1.0, penalty / abs(y[i])
+    basis, rest, exists = _nystrom(G, ridge)
     if not exists:
         return False
     alpha, image, bias = solution[:n].copy(), np.empty(n), 0.0
     step, step_image = np.empty(n), np.empty(n)
     wanted, chosen = np.empty(n, np.bool_), np.empty(n, np.uint64)
     for i in range(n):
-        wanted[i] = y[i] * f[i] < 1
+        wanted[i] = signs[i] * f[i] < 1
     held, products = np.zeros(n), np.zeros((basis.shape[1] + 1, basis.shape[1] + 1))
     steps_left, converged = n // 8, False
     for _ in range(_MAX_REVISIONS):
@@ -121,15 +124,15 @@ def settle(G: Array, y: Array, penalty: float, solution: Array, f: Array) -> boo
         first, last_gain = -1.0, np.inf
         while True:
             for a in range(size):
-                residual[a] = y[rows[a]] - image[rows[a]] - penalty * alpha[rows[a]]
+                residual[a] = signs[rows[a]] - image[rows[a]] - ridge[rows[a]] * alpha[rows[a]]
             bias, changes, objective = dot(weights, residual), 0, 0.0
             for a in range(size):
                 residual[a] -= bias
             for i in range(n):
-                inside = y[i] * (image[i] + bias) < 1
+                inside = signs[i] * (image[i] + bias) < 1
                 wanted[i] = y[i] * alpha[i] > 0 if active[i] else inside
                 changes += wanted[i] != active[i]
-                objective += penalty * abs(alpha[i])
+                objective += ridge[i] * abs(alpha[i])
             error = dot(residual, residual)
             first = error if first < 0 else first
             is_exact = error <= _CONVERGED * objective
@@ -141,7 +144,10 @@ def settle(G: Array, y: Array, penalty: float, solution: Array, f: Array) -> boo
             for a in range(size):
                 step[rows[a]] = descent[a] + gain / last_gain * step[rows[a]]
             symmetric_times(G, step, step_image)
-            length = gain / (dot(step, step_image) + penalty * dot(step, step))
+            bend = 0.0
+            for i in range(n):
+                bend += step[i] * (step_image[i] + ridge[i] * step[i])
+            length = gain / bend
             if not (gain > 0 and 0 < length < np.inf):
                 return False
             for i in range(n):

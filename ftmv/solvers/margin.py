@@ -1,8 +1,8 @@
 """Two-class kernel machines, for several penalties, labelings and sets of features at once.
 
-Y is labelings by trials, of ±1. A penalty of NaN stands for a tenth of the total variance in
-the kernel's space. Solutions are penalties by labelings by (coefficients, then the bias); one
-that does not exist is NaN, and its status says why.
+Y is labelings by trials of ±1, times each trial's weight unless the loss is SQUARED. A penalty of
+NaN stands for a tenth of the total variance in the kernel's space. Solutions are penalties by
+labelings by (coefficients, then the bias); one that does not exist is NaN, and its status says why.
 """
 
 from typing import NamedTuple
@@ -82,8 +82,8 @@ def _is_one_class(loss: int, y: Array, solution: Array, f: Array) -> bool:
     for i in range(len(y)):
         if loss == SQUARED or y[i] != y[0]:
             return False
-    solution[-1] = y[0]
-    f[:] = y[0]
+    solution[-1] = 1.0 if y[0] > 0 else -1.0
+    f[:] = solution[-1]
     return True
 
 
@@ -147,7 +147,7 @@ def primal_path(X: Array, scatter: Array, Y: Array, loss: int, penalties: Array)
     hessian, held = np.zeros((p + 1, p + 1)), np.zeros(n)
     mean = column_means(X) if loss == SQUARED else np.zeros(p)
     if len(scatter):
-        # At w = 0 all trials have this curvature.
+        # At w = 0 a trial of weight 1 has this curvature.
         held[:] = curvature = 0.125 if loss == LOGISTIC else 1.0
         for j in range(p):
             squares[j], hessian[j, p] = scatter[j, j], curvature * n * mean[j]

@@ -1,7 +1,8 @@
-"""Newton solvers for  penalty·‖w‖² + bias_penalty·b² + Σ loss(y·f),  f = x·w + b,  y = ±1.
+"""Newton solvers for  penalty·‖w‖² + bias_penalty·b² + Σ |y|·loss(sign(y)·f),  f = x·w + b.
 
-Each solver starts from the solution that it is handed, and improves it in place. All tests are
-relative, so the unit of the data does not matter. Inside, the objective is halved.
+y is ±1 times the trial's weight. Each solver starts from the solution that it is handed, and
+improves it in place. All tests are relative, so the unit of the data does not matter. Inside, the
+objective is halved.
 """
 
 import numpy as np
@@ -36,14 +37,15 @@ def derivatives(loss: int, y: Array, f: Array, slope: Array, curvature: Array) -
     """Fill in the first and second derivatives of half the loss, by f."""
     if loss == LOGISTIC:
         for i in range(len(y)):
-            odds = exp(min(max(y[i] * f[i], -200.0), 200.0))
+            odds = exp(min(max(f[i] if y[i] > 0 else -f[i], -200.0), 200.0))
             wrong = 1 / (1 + odds)
-            slope[i], curvature[i] = -0.5 * y[i] * wrong, 0.5 * odds * wrong * wrong
+            slope[i], curvature[i] = -0.5 * y[i] * wrong, 0.5 * abs(y[i]) * odds * wrong * wrong
     else:
         limit = 1.0 if loss == HINGE else np.inf
         for i in range(len(y)):
-            curvature[i] = 1.0 if y[i] * f[i] < limit else 0.0
-            slope[i] = (f[i] - y[i]) * curvature[i]
+            sign = 1.0 if y[i] > 0 else -1.0
+            curvature[i] = abs(y[i]) if sign * f[i] < limit else 0.0
+            slope[i] = (f[i] - sign) * curvature[i]
 
 
 @compiled
@@ -51,11 +53,11 @@ def total_loss(loss: int, y: Array, f: Array) -> float:
     """Return the summed loss."""
     total = 0.0
     for i in range(len(y)):
-        margin = y[i] * f[i]
+        margin = f[i] if y[i] > 0 else -f[i]
         if loss == LOGISTIC:
-            total += max(-margin, 0.0) + np.log1p(np.exp(-abs(margin)))
+            total += abs(y[i]) * (max(-margin, 0.0) + np.log1p(np.exp(-abs(margin))))
         elif loss == SQUARED or margin < 1:
-            total += (1 - margin) ** 2
+            total += abs(y[i]) * (1 - margin) ** 2
     return total
 
 
@@ -234,7 +236,7 @@ def solve_dual(
             df[i] += bias_step
             gain += curvature[i] * df[i] ** 2
             objective += penalty * solution[i] * (f[i] - bias) + abs(slope[i])
-            if loss == HINGE and (y[i] * (f[i] + df[i]) < 1) != (curvature[i] > 0):
+            if loss == HINGE and (y[i] * (f[i] + df[i]) < abs(y[i])) != (curvature[i] > 0):
                 settled = False
         # Newton's method doubles the digits, so the step from _NEAR lands on the minimum.
         done = (

@@ -278,7 +278,8 @@ def _settled(Y: Design, mva: ft_mv_method) -> Design:
         return coded_over_time(Y, mva.name()).for_validator()
     if "regressor" in (mva.kind, mva.timewise):
         Y = Y.as_numbers(mva.name())
-        return Design(Y.values if Y.settled else Y.given, Y.values, in_validator=True)
+        given = Y.values if Y.settled else Y.given
+        return Design(given, Y.values, in_validator=True, for_regressor=True)
     is_classifier = mva.kind == "classifier" or Y.class_lists is not None
     return (Y.as_classes(mva.name()) if is_classifier else Y).for_validator()
 

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 from sklearn.covariance import ledoit_wolf_shrinkage
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from ftmv import (
     InputError,
@@ -26,22 +25,34 @@ PENALTIES = np.logspace(-2, 3, 11)
 @given(
     st.integers(2, 4),
     st.sampled_from([2, 10, 30, 31, 70]),
-    st.sampled_from(["auto", 0.01, 0.5, 1]),
+    st.sampled_from(["auto", "pooled", 0.01, 0.5, 1]),
+    st.sampled_from(["empirical", "equal"]),
     st.integers(0, 999),
 )
-def test_lda_is_scikit_learns_on_standardised_features_in_any_units(nclasses, p, shrinkage, seed):
+def test_lda_is_scikit_learns_on_features_scaled_within_the_classes(
+    nclasses, p, shrinkage, prior, seed
+):
     X, Y = blobs(41, p, nclasses, seed=seed)
     X = (np.cumsum(X, axis=1) + 3) * np.logspace(-13, 3, p)
     X, Y, U = X[:31], Y[:31], X[31:]
-    trained = ft_mv_lda(lambda_=shrinkage).train(X, Y)
-    if shrinkage == "auto":
-        Z = X / X.std(axis=0)
-        shrinkage = ledoit_wolf_shrinkage(Z - np.array([Z[k == Y].mean(axis=0) for k in Y]))
+    trained = ft_mv_lda(lambda_=shrinkage, prior=prior).train(X, Y)
+    residuals = X - np.array([X[k == Y].mean(axis=0) for k in Y])
+    scale = residuals.std(axis=0)
+    if isinstance(shrinkage, str):
+        times, pooled = nclasses ** (shrinkage == "auto"), ledoit_wolf_shrinkage(residuals / scale)
+        shrinkage = times * pooled / (1 + (times - 1) * pooled)
     assert trained.lambda_ == pytest.approx(shrinkage)
-    peer = make_pipeline(
-        StandardScaler(), LinearDiscriminantAnalysis("lsqr", shrinkage=shrinkage)
-    ).fit(X / X.std(axis=0), Y)
-    np.testing.assert_allclose(trained.test(U), peer.predict_proba(U / X.std(axis=0)), atol=1e-7)
+    peer = LinearDiscriminantAnalysis("lsqr", shrinkage=shrinkage).fit(X / scale, Y)
+    expected = peer.predict_log_proba(U / scale) - np.log(peer.priors_) * (prior == "equal")
+    np.testing.assert_allclose(trained.test(U), softmax(expected, axis=1), atol=1e-7)
+
+
+def test_lda_does_not_scale_an_effect_away():
+    X, Y = np.random.default_rng(0).normal(size=(1100, 300)), np.arange(1100) % 2
+    X[:, 0] += 6 * Y
+    assert np.mean(ft_mv_lda().train(X[:100], Y[:100]).predict(X[100:]) == Y[100:]) > 0.98
+    X[:, 0] = Y
+    assert (ft_mv_lda().train(X[:100], Y[:100]).predict(X[100:]) == Y[100:]).all()
 
 
 @pytest.mark.parametrize("p", [5, 60])

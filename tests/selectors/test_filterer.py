@@ -110,3 +110,21 @@ def test_a_validator_does_not_try_features_with_gaps():
     np.testing.assert_array_equal(
         trained.criterion, [*ft_mv_filterer(validator=validator).train(X, Y).criterion, np.nan]
     )
+
+
+@pytest.mark.parametrize("names", [[1, 2, 3], [2, 1, 3], [30, 0, 7], ["b", "c", "a"]])
+def test_several_classes_are_ranked_by_the_correlation_ratio(names):
+    X, code = np.random.default_rng(0).normal(size=(50, 6)), np.arange(50) % 3
+    X[code == 1, 0] += 2
+    F = scipy.stats.f_oneway(*(X[code == k] for k in range(3))).statistic
+    Y, eta = np.array(names)[code], np.sqrt(2 * F / (2 * F + 47))
+    for filterer in (ft_mv_filterer(), ft_mv_filterer(filter="anova")):
+        np.testing.assert_allclose(filterer.train(X, Y).value, eta)
+
+
+def test_few_whole_numbers_are_still_values_before_a_regressor():
+    X, Y = np.random.default_rng(0).normal(size=(50, 6)), np.arange(50) % 5
+    r = abs(np.corrcoef(X.T, Y)[-1, :-1])
+    np.testing.assert_allclose(ft_mv_filterer(filter="correlation").train(X, Y).value, r)
+    pipeline = ftmv.ft_mv_analysis([ft_mv_filterer(), ftmv.ft_mv_ridge()])
+    np.testing.assert_allclose(pipeline.train(X, Y).mvmethods[0].value, r)

@@ -85,6 +85,8 @@ class Pipeline:
         cls = find_method(classname) if classname else KernelRidge
         if name in ("svm", "logreg", "kernel_ridge"):
             return [_kernel_method(cls, name, hyper)]
+        if classname == "ft_mv_lda" and texts(option(hyper, "lambda", "auto")) == ["auto"]:
+            hyper["lambda"] = "pooled"
         return [cls(**hyper)]
 
     def _resample(self, name: str, setting: str, value: Any) -> None:

@@ -1,5 +1,6 @@
 """From a saved struct to a method. A file chooses among known classes, and never names code."""
 
+import dataclasses
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -157,7 +158,7 @@ class Reader:
         fields = self.value(struct["fields"], owners, depth)
         cls = self.own_class(struct, owners, lambda found: record_fields(found) is not None)
         names = record_fields(cls) or ()
-        fields = getattr(cls, "_field_defaults", {}) | fields
+        fields = _defaults(cls) | fields
         if set(fields) != set(names):
             raise InputError(
                 f"{self.subject} has a {cls.__name__} with the fields {list(fields)}, but that "
@@ -223,6 +224,14 @@ class Reader:
             f"{self.subject} uses the {what} {name}, of which only the name is saved. "
             f"Hand it back: load(path, objects={{{name!r}: ...}})."
         )
+
+
+def _defaults(cls: type) -> dict[str, Any]:
+    """Return the values of the fields that a record need not have had when it was saved."""
+    if not dataclasses.is_dataclass(cls):
+        return getattr(cls, "_field_defaults", {})
+    fields = dataclasses.fields(cls)
+    return {each.name: each.default for each in fields if each.default is not dataclasses.MISSING}
 
 
 def _package(module: str) -> str:
