@@ -9,7 +9,7 @@ from ftmv.base import hooks, nesting
 from ftmv.base.design import Design, listed, places_among
 from ftmv.base.errors import InputError, size_text
 from ftmv.base.foreign import check_same_frame
-from ftmv.base.inputs import is_several, read_problem
+from ftmv.base.inputs import is_independent, is_several, read_problem
 from ftmv.base.sequences import read_sequence_targets, read_sequences
 from ftmv.base.trials import Trials
 
@@ -18,12 +18,13 @@ if TYPE_CHECKING:
 
 
 def read_for_training(
-    method: "ft_mv_method", X: Any, Y: Any, groups: Any, classes: Any, continues: bool
+    method: "ft_mv_method", X: Any, Y: Any, groups: Any, blocks: Any, classes: Any, continues: bool
 ) -> tuple[Any, Any]:
     """Return the arguments of `train` as Trials and a Design, or as a list of each."""
     is_of_a_fold = type(X) is Trials and X.in_fold and type(Y) is Design
-    if is_of_a_fold and groups is classes is None and len(X) == len(Y):
+    if is_of_a_fold and groups is blocks is classes is None and len(X) == len(Y):
         return X, Y  # They were read and checked before the folds were cut.
+    is_declared = is_independent(groups)
     if nesting.is_nested(X, method):
         (X, Y), groups = nesting.read_nested(X, Y, groups, classes), None
     if isinstance(Y, list) and all(each is None for each in Y):
@@ -33,9 +34,16 @@ def read_for_training(
         X, Y = X[None], Y if np.ndim(Y) != 1 else [list(Y)]
     trials = read_sequences(X, "X") if method.sequences else X
     Y = read_sequence_targets(Y, trials) if method.timewise else Y
-    trials, Y = read_problem(trials, Y, groups, classes)
+    trials, Y = read_problem(trials, Y, groups, classes, blocks)
     trials = hooks.restored(trials, X)
     datasets = trials if isinstance(trials, list) else [trials]
+    if is_declared:
+        return trials, Y
+    if method._had_blocks and not all("blocks" in each.facts for each in datasets):
+        raise InputError(
+            f"{method.name()} was trained with blocks; without them, their trials might be split. "
+            "Pass blocks= again, or start from fresh() if these data have none."
+        )
     if any(each.groups is None for each in datasets) and method._was_given_groups():
         raise InputError(
             f"{method.name()} was validated with groups; without them, one run or subject would "

@@ -22,12 +22,14 @@ class Contents(NamedTuple):
         axis, in seconds) or `affine` (voxels to millimetres).
     labels : what stands for Y if none is given.
     columns : values of each trial that Y and groups may name.
+    samples : each trial's first and last sample in its recording, of shape (n_trials, 2).
     """
 
     values: Array
     frame: Frame
     labels: Array | None = None
     columns: Mapping[str, Any] = {}
+    samples: Array | None = None
 
 
 class Foreign(NamedTuple):

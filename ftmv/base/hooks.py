@@ -27,7 +27,7 @@ def check_keywords(method: "ft_mv_method", hook: str, keywords: dict[str, Any]) 
     parameters = list(inspect.signature(getattr(method, hook)).parameters.values())[2:]
     if any(each.kind == each.VAR_KEYWORD for each in parameters):
         return
-    known = {"groups", "classes", *(each.name for each in parameters)}
+    known = {"groups", "blocks", "classes", *(each.name for each in parameters)}
     for name in keywords.keys() - known:
         raise unknown_name(f"keyword of {method.name()}.train", name, known)
 
@@ -93,7 +93,10 @@ def _as_before(X: Trials, handed: Trials) -> Trials:
     if len(X) == len(handed):
         groups = handed.groups if X.groups is None else X.groups
         shape = handed.shape if X.shape == (handed.nfeatures,) else X.shape
-        return X.but(groups=groups, origin=handed.origin, shape=shape)
+        are_the_same = X.groups is None or np.array_equal(X.groups, np.asarray(handed.groups))
+        if are_the_same and not X.facts:
+            X = X.but(dependence=handed.dependence, subjects=handed.subjects)
+        return X.but(groups=groups, origin=handed.origin, shape=shape, facts=handed.facts | X.facts)
     if len(np.unique(handed.origin)) < len(handed):
         # Copies of a trial can now be known only by their values.
         X = X.but(origin=np.unique(X.array(), axis=0, return_inverse=True)[1].ravel())
@@ -107,8 +110,10 @@ def _call(method: "ft_mv_method", hook: str, X: Any, *more: Any, **keywords: Any
         return trials.tensor() if method.shaped or method._container else trials.array()
 
     function = getattr(type(method), hook)
-    if _takes_groups(function):
-        keywords["groups"] = [x.groups for x in X] if isinstance(X, list) else X.groups
+    if _takes(function, "groups"):
+        keywords["groups"] = for_each(X, lambda each: each.groups)
+    if _takes(function, "blocks") and "blocks" in as_list(X)[0].facts:
+        keywords["blocks"] = for_each(X, lambda each: each.facts.get("blocks"))
     token = _handed.set(X)
     try:
         return function(
@@ -119,8 +124,8 @@ def _call(method: "ft_mv_method", hook: str, X: Any, *more: Any, **keywords: Any
 
 
 @cache
-def _takes_groups(function: Callable[..., Any]) -> bool:
-    return "groups" in inspect.signature(function).parameters
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    return name in inspect.signature(function).parameters
 
 
 def _checked(method: "ft_mv_method", hook: str, output: Any, ntrials: int) -> Any:

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.checks import is_empty
+from ftmv.base.dependence import INDEPENDENT
 from ftmv.base.design import Design
 from ftmv.base.errors import InputError, unknown_name
 from ftmv.base.foreign import Contents, Foreign, check_same_frame
 from ftmv.base.memory import require_memory
+from ftmv.base.timeline import on_one_axis
 from ftmv.base.trials import Trials
 from ftmv.registry import converter_for, require
 from ftmv.solvers.jit import Array
@@ -141,20 +143,40 @@ def read_trials(
         X = Trials(array, name)
     if groups is None or is_empty(groups):
         return X
-    return X.but(groups=_read_groups(groups, len(X), name))
+    if is_independent(groups):
+        facts = {key: each for key, each in X.facts.items() if key != "structure"}
+        return X.but(facts={"blocks": np.arange(len(X))} | facts)
+    return X.but(groups=_read_partition(groups, len(X), name, "groups"))
 
 
-def read_problem(X: Any, Y: Any, groups: Any, classes: Any) -> tuple[Any, Any]:
+def is_independent(value: Any) -> bool:
+    """Say whether `groups` or `blocks` declares that no trial depends on another."""
+    return isinstance(value, str) and value.lower() == INDEPENDENT
+
+
+def with_blocks(X: Any, blocks: Any, name: str = "X") -> Any:
+    """Return Trials, or a list of them, that know their blocks."""
+    if is_empty(blocks):
+        return X
+    if isinstance(X, list):
+        each = aligned(X=X, blocks=_split_like(X, blocks))
+        return [with_blocks(x, own, f"X of dataset {d}") for d, (x, own) in enumerate(each, 1)]
+    if is_independent(blocks):
+        blocks = np.arange(len(X))
+    return X.but(facts=X.facts | {"blocks": _read_partition(blocks, len(X), name, "blocks")})
+
+
+def read_problem(X: Any, Y: Any, groups: Any, classes: Any, blocks: Any = None) -> tuple[Any, Any]:
     """Return Trials and a Design (or None), or a list of each for several datasets."""
     X = _opened(X, "X")
     if not (is_several(X) or is_several(Y)):
         if is_several(groups):
             raise InputError("groups is a list of arrays, but X is one dataset. Give one vector.")
-        return _read_dataset(X, Y, groups, classes, "X", "Y")
-    Y, groups = _split_like(X, Y), _split_like(X, groups)
+        return _read_dataset(X, Y, groups, blocks, classes, "X", "Y")
+    Y, groups, blocks = (_split_like(X, each) for each in (Y, groups, blocks))
     pairs = [
-        _read_dataset(x, y, g, classes, f"X of dataset {d}", f"Y of dataset {d}")
-        for d, (x, y, g) in enumerate(aligned(X=X, Y=Y, groups=groups), 1)
+        _read_dataset(x, y, g, b, classes, f"X of dataset {d}", f"Y of dataset {d}")
+        for d, (x, y, g, b) in enumerate(aligned(X=X, Y=Y, groups=groups, blocks=blocks), 1)
     ]
     return [x for x, _ in pairs], [y for _, y in pairs]
 
@@ -171,19 +193,20 @@ def _split_like(X: Any, value: Any) -> Any:
 
 
 def _read_dataset(
-    X: Any, Y: Any, groups: Any, classes: Any, x_name: str, y_name: str
+    X: Any, Y: Any, groups: Any, blocks: Any, classes: Any, x_name: str, y_name: str
 ) -> tuple[Trials, Design | None]:
     if contents := read_foreign(X, x_name):
         X, groups = _foreign_trials(contents, x_name), _column(groups, contents, "groups")
         Y = contents.labels if is_empty(Y) else _column(Y, contents, y_name)
+        blocks = _column(blocks, contents, "blocks")
     if Y is None or (is_empty(Y) and not is_empty(X)):
-        return read_trials(X, groups, x_name), None
+        return with_blocks(read_trials(X, groups, x_name), blocks, x_name), None
     design = Y if isinstance(Y, Design) else Design.of(Y, y_name)
     if not isinstance(X, Trials):
         X = as_numbers(X, x_name)
         if X.ndim == 1 and design.values.size == 1:
             X = X[None]
-    trials = read_trials(X, groups, x_name)
+    trials = with_blocks(read_trials(X, groups, x_name), blocks, x_name)
     if len(design) == 1 < len(trials) == design.noutputs:
         design = Design.of(design.given.T, y_name)
     if len(design) != len(trials):
@@ -215,12 +238,13 @@ def _opened(X: Any, name: str) -> Any:
 
 
 def _foreign_trials(contents: Contents, name: str) -> Trials:
-    return read_trials(contents.values, None, name).but(frame=contents.frame)
+    facts = {} if contents.samples is None else {"samples": on_one_axis(contents.samples)}
+    return read_trials(contents.values, None, name).but(frame=contents.frame, facts=facts)
 
 
 def _column(value: Any, contents: Contents, name: str) -> Any:
     """Return the column that a text names, and anything else as it is."""
-    if not isinstance(value, str) or not value:
+    if not isinstance(value, str) or not value or is_independent(value):
         return value
     if value not in contents.columns:
         raise unknown_name(f"column for {name}:", value, contents.columns)
@@ -232,16 +256,22 @@ def _is_one_trial(shape: tuple[int, ...], trial_shape: tuple[int, ...]) -> bool:
     return size > 1 and shape in (trial_shape, (size,))
 
 
-def _read_groups(groups: Any, ntrials: int, name: str) -> Array:
-    given = Design.of(groups, "groups")
+def _read_partition(value: Any, ntrials: int, name: str, what: str) -> Array:
+    """Return each trial's group or block. `what` is 'groups' or 'blocks'."""
+    if isinstance(value, str):
+        raise InputError(
+            f"{what} is the text {value!r}, but {name} has no columns to name. Give one entry a "
+            f"trial, or {INDEPENDENT!r}."
+        )
+    given = Design.of(value, what)
     if given.values.size != ntrials or ntrials not in given.values.shape:
         raise InputError(
-            f"{name} has {ntrials} trials, but groups has {given.values.size} entries. Give one a "
+            f"{name} has {ntrials} trials, but {what} has {given.values.size} entries. Give one a "
             "trial."
         )
     if np.isnan(given.values).any():
         raise InputError(
-            f"groups is missing at trial {np.isnan(given.values).argmax() + 1}. Give each trial a "
-            "group."
+            f"{what} is missing at trial {np.isnan(given.values).argmax() + 1}. Give each trial a "
+            f"{what[:-1]}."
         )
     return given.given.ravel()

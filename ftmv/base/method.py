@@ -13,7 +13,7 @@ import numpy as np
 from ftmv.base import admission, checks, covariances, hooks, nesting, provenance
 from ftmv.base.design import listed, squeezed
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import aligned, for_each, is_several, read_trials
+from ftmv.base.inputs import aligned, for_each, is_independent, is_several, read_trials
 from ftmv.base.options import Configurable, learned, option
 from ftmv.base.outputs import Outputs
 from ftmv.base.sequences import is_one_sequence, read_sequences
@@ -100,10 +100,10 @@ class ft_mv_method(Configurable):
     _patterns_before: ClassVar[Any] = None
     _spatial_patterns: ClassVar[Any] = None
 
-    # Learned by the base: one trial's shape, whether groups were given to a validator, and
+    # Learned by the base: one trial's shape, whether a validator got groups or blocks, and
     # which of `_all_classes` a method saw, if it cannot cope with an absent one itself.
     _shape: tuple[int, ...] | None = None
-    _grouped = False
+    _grouped = _had_blocks = False
     _present: Array | None = None
     # True in a wrapper that `train` returned in place of its method.
     _stands_in = False
@@ -128,14 +128,22 @@ class ft_mv_method(Configurable):
                 setattr(cls, promise, withdrawn)
 
     def train(
-        self, X: Any, Y: Any = None, groups: Any = None, *, classes: Any = None, **more: Any
+        self,
+        X: Any,
+        Y: Any = None,
+        groups: Any = None,
+        *,
+        blocks: Any = None,
+        classes: Any = None,
+        **more: Any,
     ) -> Any:
         """Return a trained copy.
 
         X is trials by features (or by any further axes), and Y has a row a trial; a list of
-        arrays is several datasets. `groups` names each trial's run or subject. `classes` fixes
-        a classifier's columns, for labels that come later. Further keywords go to a method whose
-        `_train` or `_fit` names them.
+        arrays is several datasets. `groups` names each trial's run or subject. `blocks` names
+        trials that were labelled together, in place of those that a validator finds from the order
+        of the labels. Either may be 'independent'. `classes` fixes a classifier's columns, for
+        labels that come later. Other keywords go to a method whose `_train` or `_fit` names them.
         """
         if not (self._overrides("_outputs") or self._overrides("_test")):
             raise InputError(f"{self.name()} is abstract. Use a subclass that defines _test(X).")
@@ -143,11 +151,11 @@ class ft_mv_method(Configurable):
             raise InputError(f"classes= is for classifiers, but {self.name()} is a regressor.")
         if more:
             hooks.check_keywords(self, "_train" if self._overrides("_train") else "_fit", more)
-        self._check_reuse(more)
         continues = self.online and self._is_trained()
         if self._stands_in and not continues:
-            return self._options["mvmethod"].train(X, Y, groups, classes=classes, **more)
-        X, Y = admission.read_for_training(self, X, Y, groups, classes, continues)
+            held = self._options["mvmethod"]
+            return held.train(X, Y, groups, blocks=blocks, classes=classes, **more)
+        X, Y = admission.read_for_training(self, X, Y, groups, blocks, classes, continues)
         wrapper = self._wrapper(X, Y)
         if wrapper is not None:
             if continues:
@@ -178,7 +186,10 @@ class ft_mv_method(Configurable):
         if trained._present is not None:
             trained.classes = trained._all_classes
         if self._validates:
-            trained._grouped = aligned(X=X)[0][0].groups is not None
+            first = aligned(X=X)[0][0]
+            trained._grouped = first.groups is not None
+            if "blocks" in first.facts and blocks is not None and not is_independent(blocks):
+                trained._had_blocks = True
             provenance.note(trained, X)
         state["_state"] = "trained"
         if continues:
@@ -246,9 +257,6 @@ class ft_mv_method(Configurable):
     def _outputs(self, X: Any) -> Any:
         """Return the Outputs for Trials."""
         raise NotImplementedError
-
-    def _check_reuse(self, more: dict[str, Any]) -> None:
-        """Refuse to be trained again without a keyword that the last training depended on."""
 
     def _placement(self) -> AbstractContextManager[None]:
         """Return a context that says where this training's chunks run and are kept."""

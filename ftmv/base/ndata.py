@@ -14,6 +14,14 @@ class ft_mv_ndata(Repeater):
 
     threadsafe = property(Repeater._children_are_threadsafe)
 
+    @classmethod
+    def of(cls, trained: list[Any], method: Any) -> "ft_mv_ndata":
+        """Return the wrapper of these copies of `method`, which were trained apart."""
+        wrapper = cls(mvmethod=method)
+        with wrapper._learning():
+            wrapper.mvmethod = trained
+        return wrapper
+
     def invert(self, Z: Any) -> list[Any]:
         """Undo each copy's transformation."""
         self._require_trained("cannot invert")

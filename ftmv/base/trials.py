@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ftmv.base.blocks import Blocks
+from ftmv.base.dependence import Dependence
 from ftmv.base.errors import InputError
 from ftmv.base.memo import Memo
 from ftmv.base.memory import require_memory
@@ -48,6 +49,10 @@ class Trials:
     `groups_lost` marks trials that had groups until a subclass changed their number.
     `subjects` is None, or each trial's dataset where several were joined to leave one out.
     `nest` is None, or the number of the inner list that this dataset came in.
+    `facts` has whatever else is known of each trial, by name, with trials on the first axis:
+    `blocks`; `samples`, its first and last on one axis of time; the `structure`, `recording` and
+    `trial` that a FieldTrip observation is from; and what `ftmv.splits.judgement` adds when it
+    sets `dependence`.
     """
 
     def __init__(self, array: Array, name: str = "X", private: bool = False) -> None:
@@ -59,6 +64,8 @@ class Trials:
         self.frame: dict[str, Any] | None = None
         self.subjects: Array | None = None
         self.nest: int | None = None
+        self.facts: dict[str, Array] = {}
+        self.dependence: Dependence | None = None
         self.origin = self._rows = self._places = np.arange(len(array))
         self.in_fold = self.groups_lost = False
         self._source = Source(array, name, private)
@@ -95,7 +102,13 @@ class Trials:
             lengths=None if self.lengths is None else self.lengths[rows],
             groups=None if self.groups is None else self.groups[rows],
             subjects=None if self.subjects is None else self.subjects[rows],
+            facts={name: each[rows] for name, each in self.facts.items()},
         )
+
+    @property
+    def units(self) -> Array:
+        """A key for each trial. A split keeps trials with the same key on one side."""
+        return self.facts.get("units", self.origin if self.groups is None else self.groups)
 
     def scaled(self, shift: Array | None, gain: Array | None = None) -> "Trials":
         """Return (trials - shift) * gain; with no shift, the trials as they are."""
@@ -121,7 +134,7 @@ class Trials:
         """Return other features of the same trials."""
         other = Trials(array, name, private=True)
         other.groups, other.origin, other.in_fold = self.groups, self.origin, self.in_fold
-        other.subjects = self.subjects
+        other.subjects, other.facts, other.dependence = self.subjects, self.facts, self.dependence
         if other.shape == (self.nfeatures,):
             other.shape = self.shape
         other.frame = self.frame if other.shape == self.shape else None

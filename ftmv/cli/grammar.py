@@ -87,6 +87,7 @@ def _add_analyses(command: _Command) -> list[_Parser]:
     add("--statistic", help="further scores, parted by commas, such as confusion,auc")
     add = timeresolved.add_argument
     add("--generalize", action="store_const", const="time", help="also test at every other time")
+    add("--oneway", action="store_true", default=None, help="test that without its reverse")
     add = searchlight.add_argument
     add("--neighbours", metavar="FILE.mat", help="FieldTrip's neighbours, or a matrix")
     add("--freqwin", type=int, metavar="N", help="the frequencies in a window")
@@ -116,7 +117,8 @@ def _add_data(parser: _Parser) -> None:
     add("files", nargs="+", metavar="FILE", help="without --design, one for each condition")
     add("--mva", help="the pipeline; by default {ft_mv_standardizer ft_mv_svm}")
     add("--design", help=f"the labels: {_SOURCES}")
-    add("--groups", help="the run or subject of each trial, named as --design is")
+    add("--groups", help="the run or subject of each trial, named as --design is; or independent")
+    add("--blocks", help="the trials that were labelled together, named likewise; or independent")
     add("--parameter", help="the field to decode, such as trial or powspctrm")
     add("--channel", help="names, wildcards, groups or indices from 1, as in 'MEG,-MLT*' or 1,2")
     for flag, meaning in RANGES.items():
@@ -154,7 +156,6 @@ def _add_validation(parser: _Parser) -> None:
     )
     add("--correctm", help="for a map: max (the default), cluster, tfce, fdr or no")
     add("--alpha", type=float, help="the level of that test (0.05)")
-    add("--blocks", help="the trials that move together in it, named as --design is")
 
 
 def _number_or_name(text: str) -> float | str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base.checks import is_empty
+from ftmv.base.dependence import INDEPENDENT
 from ftmv.base.errors import InputError
 from ftmv.cli.tables import read_column
 from ftmv.fieldtrip.arrays import array_as_structure
@@ -24,7 +25,7 @@ _PASSED_ON = (
     *("mva", "parameter", "latency", "frequency", "randomseed"),
     *MEAN_FIELDS,
     "nanmean",
-    *("numrandomization", "correctm", "alpha", "clusteralpha"),
+    *("numrandomization", "correctm", "alpha", "clusteralpha", "oneway"),
 )
 
 
@@ -61,7 +62,7 @@ class DataFiles:
         return values
 
     def _read(self, source: str) -> Any:
-        if source.partition(":")[0] == "trialinfo" or source == "structure":
+        if source.partition(":")[0] == "trialinfo" or source in ("structure", INDEPENDENT):
             return source
         if match := _IN_FILE.fullmatch(source):
             path, part = match["path"], match["part"] or ""

@@ -7,6 +7,7 @@ from typing import Any
 from ftmv.base.errors import InputError
 from ftmv.cli.inputs import DataFiles, analysis_cfg, check_output, given, parted
 from ftmv.cli.results import run_and_print
+from ftmv.fieldtrip.mvpa.scores import AUTOMATIC
 from ftmv.fieldtrip.validator import DEFAULT_MVA
 
 
@@ -14,6 +15,8 @@ def run_mvpa(options: Namespace, search: dict[str, Any]) -> None:
     """Run the search that these cfg fields and the options describe, and print its scores."""
     check_output(options.out, options)
     mvpa = {**_folds(options.nfolds, options.repeats), "metric": parted(options.metric)}
+    # As in every other command, and unlike in MVPA-Light.
+    mvpa |= {"metric": mvpa["metric"] or AUTOMATIC, "positive": "second"}
     steps: dict[str, Any] = {"oversample": {}} if options.resample else {}
     if options.average is not None:
         steps["average_samples"] = {"group_size": options.average}

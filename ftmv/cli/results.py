@@ -1,6 +1,7 @@
 """Running a cfg, and printing its `stat`."""
 
 import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import redirect_stdout
@@ -58,6 +59,7 @@ def _print_scores(stat: Struct, as_json: bool, with_statistics: bool) -> None:
     summary = {"analysis": cv.mva[0].name(), "folds": len(cv.mva)}
     if cv.classes is not None:
         summary["classes"] = cv.classes
+    summary |= _design(stat, as_json)
     if as_json:
         scores = ("metric", "performance", "chance", "pvalue", "statistic", "prob", "mask")
         print_json(summary | {name: stat[name] for name in scores if name in stat} | _test(stat))
@@ -68,6 +70,7 @@ def _print_scores(stat: Struct, as_json: bool, with_statistics: bool) -> None:
     else:
         summary["p-value"] = stat.pvalue
     print_pairs({**summary, **(stat.statistic if with_statistics else {})})
+    _tell_of_design(stat)
 
 
 def _print_map(stat: Struct, as_json: bool) -> None:
@@ -75,6 +78,7 @@ def _print_map(stat: Struct, as_json: bool) -> None:
     summary = {"analysis": facts.pipeline, "folds": facts.folds}
     if len(facts.classes):
         summary["classes"] = facts.classes
+    summary |= _design(stat, as_json)
     if as_json:
         names = ["metric", "chance", "dimord", "label", *({"freq", "time"} & set(axes))]
         names += [name + end for name in facts.metrics for end in ("", "_std", "_dimord")]
@@ -103,11 +107,22 @@ def _print_map(stat: Struct, as_json: bool) -> None:
         if long_axes in (["time"], ["freq"]) and stat.mask.any():
             summary["where"] = _stretches(stat, long_axes[0])
     print_pairs(summary)
+    _tell_of_design(stat)
     if maps and len(long_axes) == 1:
         (axis,) = long_axes
         print()
         points = [_point(stat, axis, index) for index in range(max(shape))]
         print_columns({axis: points, **{name: each.ravel() for name, each in maps.items()}})
+
+
+def _design(stat: Struct, as_json: bool) -> dict[str, Any]:
+    """Return which of two classes is the positive one and, for JSON, what is independent."""
+    names = ("positive", "independence") if as_json else ("positive",)
+    return {name: stat.analysis[name] for name in names if stat.analysis[name] is not None}
+
+
+def _tell_of_design(stat: Struct) -> None:
+    tell(textwrap.fill(stat.analysis.independence, 100))
 
 
 def _stretches(stat: Struct, axis: str) -> str:

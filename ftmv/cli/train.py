@@ -22,13 +22,13 @@ def run(options: Namespace) -> None:
     with numbered_points(bool(data.arrays)):
         features = prepare(cfg, *data.conditions)
     features.refuse_shifted_indices(mva)
-    X, Y, groups = features.X, features.design, features.groups
+    X, Y = features.trials(), features.design
     # Only NaN differs from itself, also among text.
     labelled = (Y == Y).reshape(len(Y), -1).any(axis=1)
     if not labelled.all():
         tell(f"left out {(~labelled).sum()} trials without a label")
-        X, Y, groups = X[labelled], Y[labelled], None if groups is None else groups[labelled]
+        X, Y = features.trials(rows=labelled), Y[labelled]
     with redirect_stdout(sys.stderr):
-        model = mva.train(X, Y, groups)
+        model = mva.train(X, Y)
     save(options.out, model=model, features=describe_features(cfg, features, *data.structures))
-    tell(f"trained on {len(X)} trials of {X[0].size} features, and saved in {options.out}")
+    tell(f"trained on {len(X)} trials of {X.nfeatures} features, and saved in {options.out}")

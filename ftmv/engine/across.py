@@ -128,6 +128,11 @@ def _joined(train: Trials, like: Trials, both: Array) -> Trials:
         in_fold=True,
         origin=np.concatenate([train.origin, like.origin]),
         groups=np.concatenate([train.groups, like.groups]) if has_groups else None,
+        facts={
+            name: np.concatenate([each, like.facts.get(name, each[np.zeros(len(like), int)])])
+            for name, each in train.facts.items()
+        },
+        dependence=train.dependence,
     )
 
 

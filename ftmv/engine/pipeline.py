@@ -57,7 +57,7 @@ def run_batch(variants: Sequence[Steps], batch: Batch) -> Outputs:
     except IllPosedError:
         return _unsolved(len(variants), batch)
     if is_last:
-        apart = batch.test_sets > 1 and not _takes_trials_alone(step)
+        apart = batch.test_sets > 1 and not takes_trials_alone(step)
         tests = batch.each_test_set() if apart else [batch.test]
         return _joined([_resolved(trained._respond(U), trained, batch) for U in tests], _TRIALS)
     trials = _transformed(trained, batch)
@@ -104,16 +104,16 @@ def _transformed(trained: ft_mv_method, batch: Batch) -> Any:
     return batch.trials.replaced(values).but(shape=parts[0].shape)
 
 
-def _takes_trials_alone(step: ft_mv_method) -> bool:
+def takes_trials_alone(step: ft_mv_method) -> bool:
     """Say whether a trial's output is the same, whichever trials are tested with it."""
-    return step.rowwise or (bool(step.kind) and all(map(_takes_trials_alone, step._children())))
+    return step.rowwise or (bool(step.kind) and all(map(takes_trials_alone, step._children())))
 
 
 def _solve_at_once(steps: list[ft_mv_method], batch: Batch) -> Outputs | None:
     step = steps[0]
     if step._batch is None or (batch.Y.shape[2] > 1 and not step.multioutput):
         return None
-    if batch.test_sets > 1 and not _takes_trials_alone(step):
+    if batch.test_sets > 1 and not takes_trials_alone(step):
         return None
     if not step.missing:
         gaps = np.isnan(batch.Y)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ftmv.base.design import Design
+from ftmv.base.inputs import for_each
 from ftmv.fieldtrip.design import read_partition
 from ftmv.fieldtrip.features import Features, features_of
 from ftmv.fieldtrip.maps import FoldMaps, model_fields
@@ -14,7 +16,6 @@ from ftmv.fieldtrip.permutation import (
     PERMUTATION_FIELDS,
     make_test,
     permutation_fields,
-    read_blocks,
 )
 from ftmv.fieldtrip.placement import PLACEMENT_FIELDS, placed
 from ftmv.fieldtrip.record import facts, own_cfg
@@ -24,7 +25,7 @@ from ftmv.fieldtrip.validator import DEFAULT_MVA, VALIDATOR_FIELDS, make_validat
 from ftmv.io.values import Struct
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 from ftmv.validation.given_folds import fold_scheme
-from ftmv.validation.plan import repeats_of
+from ftmv.validation.plan import judged_for, repeats_of
 from ftmv.validation.problems import with_fixed_folds
 
 _RECORDED = (*VALIDATOR_FIELDS, "statistic", "dataset", *PERMUTATION_FIELDS)
@@ -46,38 +47,36 @@ class Crossvalidate:
         """Return the `stat`."""
         cfg, features = self.cfg, features_of(self.cfg, selection)
         features.refuse_shifted_indices(self.validator._supplied())
-        X, Y, groups, blocks = self._by_dataset(features)
+        X, Y = self._by_dataset(features)
         maps = FoldMaps.of(features, _most_folds(self.validator, features))
-        cv = placed(self.validator, placement).train(X, Y, groups, digest=maps)
+        cv = placed(self.validator, placement).train(X, Y, digest=maps)
         # A stat is saved and passed on, which a client or a private folder should not be.
         cv.parallel, cv.checkpoint = False, None
         stat = features.stat()
         stat.update(scores(cv, self.names, has_permutations=self.test is not None))
-        stat.update(model_fields(vars(cv).pop("_digests"), cv._se_factor))
+        stat.update(model_fields(cv))
         if self.test is not None:
             self.test.validator, self.test.init = self.validator, self.validator.init
-            test = placed(self.test, placement).train(X, Y, groups, blocks=blocks)
-            stat.update(permutation_fields(test, blocks is not None))
+            test = placed(self.test, placement).train(X, Y)
+            stat.update(permutation_fields(test, option(cfg, "blocks") is not None))
         stat.cv = cv
         if option(cfg, "compact") is not None and not is_yes(cfg, "compact"):
-            stat.X, stat.Y = X, Y
+            stat.X, stat.Y = for_each(X, lambda each: each._source.array), Y
         stat.trial = np.empty((0, 0))
         is_classifier = cv.classes is not None
-        stat.analysis = facts("crossvalidate", self.validator, features, len(cv.mva), is_classifier)
+        stat.analysis = facts("crossvalidate", self.validator, features, X, cv, len(cv.mva))
         stat.analysis.sigtest = cv.sigtest or ("binomial" if is_classifier else "")
         stat.cfg = self._own_cfg()
         return stat
 
-    def _by_dataset(self, features: Features) -> list[Any]:
-        """Return X, Y, groups and blocks: with several datasets, a list of each."""
-        parts = [features.X, features.design, features.groups, read_blocks(self.cfg, features)]
-        if (dataset := option(self.cfg, "dataset")) is None:
-            return parts
-        numbers = read_partition(dataset, features.selection.inputs, "cfg.dataset")
+    def _by_dataset(self, features: Features) -> tuple[Any, Any]:
+        """Return X and Y: with several datasets, a list of each."""
+        Y, dataset, inputs = features.design, option(self.cfg, "dataset"), features.selection.inputs
+        numbers = None if dataset is None else read_partition(dataset, inputs, "cfg.dataset")
+        if numbers is None or len(np.unique(numbers)) == 1:
+            return judged_for(self.validator._supplied(), features.trials(), Design.of(Y)), Y
         rows = [numbers == number for number in np.unique(numbers)]
-        if len(rows) == 1:
-            return parts
-        return [None if part is None else [part[own] for own in rows] for part in parts]
+        return [features.trials(rows=own) for own in rows], [Y[own] for own in rows]
 
     def _own_cfg(self) -> Struct:
         """Return the cfg that repeats this analysis, without history or file names."""

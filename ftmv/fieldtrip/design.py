@@ -1,8 +1,6 @@
 """cfg.design and cfg.groups: a label, and a run or subject, for each observation."""
 
 import sys
-import warnings
-from collections import Counter
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 
 from ftmv.base.checks import is_empty
 from ftmv.base.errors import InputError, size_text, unknown_name
+from ftmv.base.inputs import is_independent
 from ftmv.fieldtrip.inputs import KEEPTRIALS, Input
 from ftmv.fieldtrip.options import from_one, option, texts
 from ftmv.io.values import Cell, CharMatrix, object_array
@@ -43,24 +42,15 @@ def read_design(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray:
 
 def read_groups(cfg: Mapping[str, Any], inputs: list[Input]) -> np.ndarray | None:
     """Return what must stay in one fold: cfg.groups, or else the tapers of each trial."""
-    trials = _trial_of_observation(inputs)
-    if (value := option(cfg, "groups")) is None:
-        counts = Counter(one.condition for one in inputs if one.has_trials and one.count > 1)
-        is_plain = all(option(cfg, name) is None for name in ("design", "dataset"))
-        if is_plain and len(counts) > 1 and min(counts.values()) > 1:
-            warnings.warn(
-                "Each class is several structures, whose trials are mixed across folds. If those "
-                "are subjects, the score and its p-value are far too good: set groups to "
-                "'structure', or to the subjects' numbers if the classes share them.",
-                stacklevel=2,
-            )
+    trials = trial_of_observation(inputs)
+    if (value := option(cfg, "groups")) is None or is_independent(value):
         return trials + 1.0 if trials[-1] + 1 < len(trials) else None
     return read_partition(value, inputs, "cfg.groups")
 
 
 def read_partition(value: Any, inputs: list[Input], what: str) -> np.ndarray:
     """Return the run, subject or dataset of each observation."""
-    trials = _trial_of_observation(inputs)
+    trials = trial_of_observation(inputs)
     table = per_observation(value, inputs, what)
     if table.shape[1] > 1:
         raise InputError(f"{what} has {table.shape[1]} rows. Give one run or subject a trial.")
@@ -80,7 +70,7 @@ def per_observation(value: Any, inputs: list[Input], what: str) -> np.ndarray:
 
     For tapers, a value for each trial is repeated for its tapers.
     """
-    trials = _trial_of_observation(inputs)
+    trials = trial_of_observation(inputs)
     if isinstance(value, str) and value == "structure":
         return np.repeat(np.arange(1.0, len(inputs) + 1), [one.count for one in inputs])[:, None]
     if isinstance(value, str):
@@ -103,7 +93,8 @@ def per_observation(value: Any, inputs: list[Input], what: str) -> np.ndarray:
     raise InputError(f"{what} {found}, but there are {len(trials)} observations{counts}. {advice}")
 
 
-def _trial_of_observation(inputs: list[Input]) -> np.ndarray:
+def trial_of_observation(inputs: list[Input]) -> np.ndarray:
+    """Return the NumPy index of each observation's trial, which its tapers share."""
     rows = np.concatenate([np.ones(i.count, int) if i.tapers is None else i.tapers for i in inputs])
     return np.repeat(np.arange(len(rows)), rows)
 
@@ -113,7 +104,8 @@ def _trialinfo_column(text: str, one: Input, what: str) -> np.ndarray:
     if field != "trialinfo":
         raise InputError(
             f"{what} is the text {text!r}. Give a value for each trial, name a column as in "
-            "'trialinfo:1' or 'trialinfo:condition', or write 'structure' to number the inputs."
+            "'trialinfo:1' or 'trialinfo:condition', or write 'structure' to number the inputs. "
+            "Groups and blocks may also be 'independent'."
         )
     if "trialinfo" not in one.data:
         raise InputError(f"{what} is {text!r}, but {one.name} has no trialinfo. Give the values.")

@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from ftmv.base.errors import InputError, size_text
+from ftmv.base.inputs import is_independent, read_trials
 from ftmv.base.memory import require_memory
 from ftmv.base.method import ft_mv_method
 from ftmv.base.tracing import unrolled
+from ftmv.base.trials import Trials
 from ftmv.fieldtrip.axes import UNIT, in_units, period_advice
-from ftmv.fieldtrip.design import read_design, read_groups
+from ftmv.fieldtrip.design import read_design, read_groups, read_partition
+from ftmv.fieldtrip.options import option
+from ftmv.fieldtrip.recordings import trial_facts
 from ftmv.fieldtrip.selection import Selection, select, shared_period
 from ftmv.io.values import Struct
 
@@ -24,7 +28,8 @@ class Features:
 
     `X` has the observations first. It keeps the data's axes unless the features left out are not
     whole channels, frequencies, times or positions, and is then observations x features. `kept`
-    has the shape of one selected observation, and marks the features that are in `X`.
+    has the shape of one selected observation, and marks the features that are in `X`. `facts`
+    has what else is known of each observation, as `Trials` holds it.
     """
 
     X: np.ndarray
@@ -32,6 +37,13 @@ class Features:
     groups: np.ndarray | None
     kept: np.ndarray
     selection: Selection
+    facts: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def trials(self, values: np.ndarray | None = None, rows: Any = slice(None)) -> Trials:
+        """Return some `rows` of `X`, or of other values, with their groups and facts."""
+        groups = None if self.groups is None else self.groups[rows]
+        facts = {name: each[rows] for name, each in self.facts.items()}
+        return read_trials((self.X if values is None else values)[rows], groups).but(facts=facts)
 
     def stat(self) -> Struct:
         """Return a new `stat` with `dimord` and the fields that describe its axes."""
@@ -101,8 +113,14 @@ def prepare(cfg: Mapping[str, Any], *data: Any, kind: str | None = None) -> Feat
 def features_of(cfg: Mapping[str, Any], selection: Selection) -> Features:
     """Return the usable features of a selection, with the cfg's labels and groups."""
     design, groups = read_design(cfg, selection.inputs), read_groups(cfg, selection.inputs)
+    blocks = option(cfg, "blocks")
+    facts = trial_facts(selection.inputs, is_independent(option(cfg, "groups")))
+    if is_independent(blocks):
+        facts["blocks"] = np.arange(len(design))
+    elif blocks is not None:
+        facts["blocks"] = read_partition(blocks, selection.inputs, "cfg.blocks")
     kept = _usable_features(selection)
-    return Features(_only(selection.values, kept), design, groups, kept, selection)
+    return Features(_only(selection.values, kept), design, groups, kept, selection, facts)
 
 
 def _inside(selection: Selection) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ftmv.base import checks
 from ftmv.base.errors import InputError, size_text, unknown_name
+from ftmv.base.inputs import is_independent
 from ftmv.base.memory import require_memory
 from ftmv.fieldtrip.arrays import array_as_structure, numbered_structure
 from ftmv.fieldtrip.mva import method_named
@@ -42,7 +43,7 @@ def for_fieldtrip(cfg: Mapping[str, Any], dat: np.ndarray) -> Struct:
     _warn_of_ignored(cfg, used, method)
     own = {name: _revived(cfg[name], f"cfg.{name}") for name in used if name in cfg}
     for name in ("groups", "blocks", "dataset"):
-        if isinstance(own.get(name), str) and own[name]:
+        if isinstance(own.get(name), str) and own[name] and not is_independent(own[name]):
             raise InputError(
                 f"cfg.{name} is {own[name]!r}, but FieldTrip passes no trialinfo to a method. "
                 f"Give the values, as in cfg.{name} = data.trialinfo(:, 2)."
@@ -63,7 +64,7 @@ def for_fieldtrip(cfg: Mapping[str, Any], dat: np.ndarray) -> Struct:
 
 def for_arrays(options: Mapping[str, Any], X: np.ndarray) -> Struct:
     """Cross-validate on trials by features, with the names of a cfg or of the validator."""
-    known = ("design", "groups", *METHODS["crossvalidate"].fields)
+    known = ("design", "groups", "blocks", *METHODS["crossvalidate"].fields)
     cfg: dict[str, Any] = {}
     for given, value in options.items():
         name = _VALIDATOR_NAMES.get(given, given)

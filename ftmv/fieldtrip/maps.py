@@ -10,10 +10,11 @@ from ftmv.base.memory import require_memory
 from ftmv.base.method import ft_mv_method
 from ftmv.base.tracing import make_probes, strands, unrolled
 from ftmv.fieldtrip.features import Features, on_grid
-from ftmv.fieldtrip.weights import Traced, trace
 from ftmv.io.values import Cell, Column, Struct
 from ftmv.solvers.patterns import mean_up_to_sign
+from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 from ftmv.validation.mean_model import MeanModel
+from ftmv.validation.weights import Traced, trace
 
 Maps = list[tuple[str, Traced]]
 
@@ -45,25 +46,29 @@ class FoldMaps(NamedTuple):
         return shaped.view(Column) if shaped.ndim == 1 else shaped
 
 
-def model_fields(folds: list[Maps | None], se_factor: float | None) -> Struct:
-    """Return the maps of each fold (None if it was not trained), and their means.
+def model_fields(cv: ft_mv_crossvalidator) -> Struct:
+    """Take the maps of each fold from a validator; return them, and their means.
 
-    `se_factor` is that of a jackknife or bootstrap, which also gives their standard errors.
+    A jackknife or bootstrap also gives their standard errors.
     """
     means: dict[str, MeanModel] = {}
     structs: dict[str, list[Struct]] = {}
-    for fold, maps in enumerate(folds):
-        for suffix, traced in maps or []:
-            mean = means.setdefault(suffix, MeanModel(spread=se_factor is not None))
-            mean.add((traced.entries, traced.descriptions))
-            if suffix not in structs:
-                structs[suffix] = [Struct() for _ in folds]
-            structs[suffix][fold].update(traced.named)
+    factors, folds = {}, range(len(cv.mva))
+    for d, own in enumerate(cv.each or [cv], 1):
+        for fold, maps in enumerate(vars(own).pop("_digests")):
+            for inner, traced in maps or []:
+                suffix = f"_{d}{inner}" if cv.each else inner
+                factors[suffix] = own._se_factor
+                mean = means.setdefault(suffix, MeanModel(spread=own._se_factor is not None))
+                mean.add((traced.entries, traced.descriptions))
+                if suffix not in structs:
+                    structs[suffix] = [Struct() for _ in folds]
+                structs[suffix][fold].update(traced.named)
     fields = Struct()
     for suffix, mean in means.items():
         kinds = dict(zip(("model{}", "desc{}"), mean.result(), strict=True))
-        if se_factor is not None:
-            kinds["model{}_se"] = mean.deviations(se_factor)
+        if (factor := factors[suffix]) is not None:
+            kinds["model{}_se"] = mean.deviations(factor)
         for name, items in kinds.items():
             for number, inner, item in _numbered(items, suffix):
                 fields[name.format(f"{number}{inner}")] = item

@@ -10,7 +10,7 @@ from ftmv.base.checks import is_empty
 from ftmv.base.errors import InputError, unknown_name
 from ftmv.io.values import CharMatrix
 
-LABEL_FIELDS = ("design", "ivar", "groups")
+LABEL_FIELDS = ("design", "ivar", "groups", "blocks")
 MEAN_FIELDS = ("avgoverchan", "avgoverfreq", "avgovertime")
 # The fields that `prepare` acts on.
 DATA_FIELDS = (

@@ -8,14 +8,12 @@ import numpy as np
 
 from ftmv.base import checks
 from ftmv.base.errors import InputError
-from ftmv.fieldtrip.design import read_partition
-from ftmv.fieldtrip.features import Features
-from ftmv.fieldtrip.options import option, texts
+from ftmv.fieldtrip.options import is_yes, option, texts
 from ftmv.inference.permutation import ft_mv_permutation
 from ftmv.io.values import Struct
 
-_PASSED_ON = ("correctm", "alpha", "clusteralpha")
-PERMUTATION_FIELDS = ("numrandomization", *_PASSED_ON, "blocks")
+_PASSED_ON = ("correctm", "alpha", "clusteralpha", "permute")
+PERMUTATION_FIELDS = ("numrandomization", *_PASSED_ON, "oneway")
 _REPORTED = ("value", "null", "uncorrected", "smallest_p", "exact", "scheme", "nperm")
 _OF_CLUSTERS = ("clusters", "cluster_masses", "cluster_pvalues", "clusteralpha")
 
@@ -30,18 +28,12 @@ def make_test(cfg: Mapping[str, Any]) -> ft_mv_permutation | None:
     nperm = checks.whole(0)(option(cfg, "numrandomization", 0), "cfg.numrandomization")
     given = [name for name in PERMUTATION_FIELDS[1:] if option(cfg, name) is not None]
     if nperm:
-        return ft_mv_permutation(nperm=nperm, **{n: cfg[n] for n in _PASSED_ON if n in given})
+        options = {name: cfg[name] for name in _PASSED_ON if name in given}
+        return ft_mv_permutation(nperm=nperm, oneway=is_yes(cfg, "oneway"), **options)
     for name in given:
         if texts(cfg[name]) != ["no"]:
             warnings.warn(f"cfg.{name} is ignored without cfg.numrandomization.", stacklevel=2)
     return None
-
-
-def read_blocks(cfg: Mapping[str, Any], features: Features) -> np.ndarray | None:
-    """Return the block of each observation, whose trials change their label together."""
-    blocks = option(cfg, "blocks")
-    inputs = features.selection.inputs
-    return None if blocks is None else read_partition(blocks, inputs, "cfg.blocks")
 
 
 def permutation_fields(

@@ -21,10 +21,20 @@ def own_cfg(cfg: Mapping[str, Any], fields: Iterable[str]) -> Struct:
 
 
 def facts(
-    method: str, validator: ft_mv_crossvalidator, features: Features, nfolds: int, of_classes: bool
+    method: str,
+    validator: ft_mv_crossvalidator,
+    features: Features,
+    X: Any,
+    trained: Any,
+    nfolds: int,
 ) -> Struct:
-    """Return what a methods paragraph needs, from an untrained validator and the folds it ran."""
-    design, groups, fields = features.design, features.groups, features.selection.fields
+    """Return what a methods paragraph needs, from an untrained validator and what it ran on X."""
+    design, fields, of_classes = (
+        features.design,
+        features.selection.fields,
+        trained.classes is not None,
+    )
+    groups = features.groups if isinstance(X, list) else X.groups
     # Only NaN differs from itself, also among text.
     labelled = design[(design == design).reshape(len(design), -1).any(axis=1)]
     classes, counts = np.empty(0), np.empty(0, int)
@@ -50,6 +60,8 @@ def facts(
         trials=len(labelled),
         classes=_doubles(classes),
         counts=counts.astype(float),
+        positive=_doubles(classes)[1:].tolist()[0] if len(classes) == 2 else None,
+        independence=trained.independence,
         groups=0 if groups is None else len(np.unique(groups)),
         features=features.X[0].size,
         selected=selected,

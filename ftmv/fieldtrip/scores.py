@@ -1,7 +1,9 @@
 """The scores in a `stat`: the module's `performance` and `pvalue`, and today's `statistic`."""
 
+import contextlib
 import warnings
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,6 @@ from ftmv.io.values import Struct
 from ftmv.registry import entries
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 from ftmv.validation.metrics import find_metric, is_metric
-from ftmv.validation.significance import once_each
 from ftmv.validation.tested import Tested, joined, metric_for
 
 # Each of today's own names, and the metric that it follows from. 'R2' is not the metric 'r2'.
@@ -41,10 +42,7 @@ def asked_statistics(cfg: Mapping[str, Any], kind: str | None) -> list[str]:
 
 
 def scores(cv: ft_mv_crossvalidator, names: list[str], has_permutations: bool) -> Struct:
-    """Return the score fields of a trained validator, with these statistics or the default ones.
-
-    Beside a permutation test, nobody needs to be told that the default p-values are NaN.
-    """
+    """Return the score fields of a trained validator, with these statistics or the default ones."""
     is_classifier = cv.classes is not None
     performance = cv.performance()
     missing = for_each(performance, lambda _: np.nan)
@@ -55,18 +53,18 @@ def scores(cv: ft_mv_crossvalidator, names: list[str], has_permutations: bool) -
             "on, so a test would be invalid. Use two folds or more.",
             stacklevel=2,
         )
+    # Beside a permutation test, nobody needs to be told that the default p-values are NaN.
+    default = cache(lambda: _default_pvalue(cv, missing, warns=not has_permutations))
     if cv.sigtest:
         pvalue = cv.significance()
-    elif is_classifier and not is_circular:
-        pvalue = _default_pvalue(cv, missing, warns=not has_permutations)
     else:
-        pvalue = missing
+        pvalue = default() if is_classifier and not is_circular else missing
     statistic = Struct()
     for name in names or (["accuracy", "binomial"] if is_classifier else ["r2", "correlation"]):
         if name.startswith("-"):
             statistic[f"minus_{name[1:]}"] = for_each(_statistic(cv, name[1:]), lambda x: -x)
-        elif name == "binomial" and not names and (is_circular or pvalue is missing):
-            statistic[name] = missing
+        elif name == "binomial" and not names:
+            statistic[name] = missing if is_circular else default()
         else:
             statistic[name] = _statistic(cv, name)
     metric = metric_for(cv.metric, is_classifier).name
@@ -86,7 +84,8 @@ def _overlap(train: Any, test: Any) -> bool:
 def _default_pvalue(cv: ft_mv_crossvalidator, missing: Any, warns: bool) -> Any:
     """Return the binomial test's p-value. As nobody asked for it, being invalid is no error."""
     try:
-        return cv.significance("binomial")
+        with contextlib.nullcontext() if warns else warnings.catch_warnings(action="ignore"):
+            return cv.significance("binomial")
     except InputError as error:
         if warns:
             advice = "In a cfg, set cfg.numrandomization."
@@ -95,22 +94,14 @@ def _default_pvalue(cv: ft_mv_crossvalidator, missing: Any, warns: bool) -> Any:
 
 
 def _statistic(cv: ft_mv_crossvalidator, name: str) -> Any:
-    value = cv.performance(_BASIS.get(name, name))
     if name == "binomial":
-        cv.significance("binomial")  # Refuses trials that are not independent.
-        return cv._for_each(lambda folds: _binomial(folds, cv._times_tested))
+        # Folds share training trials, so the number correct varies more than a coin's would. The
+        # paired test allows for twice that variance.
+        return cv.significance("binomial")
+    value = cv.performance(_BASIS.get(name, name))
     if name == "RMS":
         return for_each(value, lambda precision: precision**-0.5)
     return cv._for_each(_explained_variance) if name == "expvar" else value
-
-
-def _binomial(folds: list[Tested], times_tested: int) -> np.ndarray:
-    """Return P(Bin(n, q) >= the number correct), where q is the share of the largest class."""
-    from scipy.special import bdtrc
-
-    truth, winner = joined(folds, "winner")
-    correct, count = once_each(np.count_nonzero(truth == winner), len(truth), folds, times_tested)
-    return np.asarray(bdtrc(correct - 1, count, np.bincount(truth).max() / len(truth)))
 
 
 def _explained_variance(folds: list[Tested]) -> np.ndarray:

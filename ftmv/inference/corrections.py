@@ -79,6 +79,19 @@ def uncorrected_p(observed: Array, null: Array, sign: int) -> Array:
     return np.where(np.isnan(observed), np.nan, (len(null) - worse + 1) / (len(null) + 1))
 
 
+def pooled_p(draws: Draws) -> Array:
+    """Return each cell's share of the statistics, of all cells and maps, that reach its own."""
+    scores = draws.statistic(draws.observed)
+    bar = _less_rounding(scores, scores)
+
+    def reaching(maps: Array) -> Array:
+        values = np.sort(maps[~np.isnan(maps)])
+        return np.r_[len(values) - np.searchsorted(values, bar), len(values)]
+
+    counts = reaching(scores) + sum(draws.map(reaching))
+    return np.where(np.isnan(scores), np.nan, counts[:-1] / max(counts[-1], 1))
+
+
 def is_twin(observed: Array, other: Array) -> bool:
     """Say whether two maps tie in every cell."""
     return np.allclose(other, observed, rtol=_TIE, atol=0, equal_nan=True)

@@ -1,16 +1,16 @@
-"""What is exchangeable under the null hypothesis, given the labels, groups and blocks."""
+"""What is exchangeable under the null hypothesis, by the judgement of the design."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ftmv.base.dependence import label_codes, numbered
 from ftmv.base.design import Design
 from ftmv.base.errors import InputError
-from ftmv.base.inputs import aligned
 from ftmv.base.trials import Trials
-from ftmv.inference.relabelings import Movers, Shuffle, numbered
-from ftmv.inference.stretches import refuse_dependent_stretches
+from ftmv.inference.relabelings import Movers, Shuffle, reversal
 from ftmv.solvers.jit import Array
+from ftmv.splits.order import smallest_p
 from ftmv.validation.folds import row_ranks
 from ftmv.validation.plan import Plan
 
@@ -55,115 +55,130 @@ class _Layout(NamedTuple):
     gaps: Array
     labelled: Array
     groups: Array
-    blocks: Array
+    movers: Array
+    strata: Array
 
 
-def find_exchange(plan: Plan, X: Any, Y: Any, blocks: Any, movable: Array | None) -> Exchange:
-    """Return how the labels may move. X and Y are those that `plan` was made for.
+def find_exchange(plan: Plan, movable: Array | None, alpha: float) -> Exchange:
+    """Return how the labels may move. `movable` marks the test trials of a transfer."""
+    if refusal := next((each.refusal for each in plan.dependence if each.refusal), None):
+        raise InputError(refusal)
+    datasets = plan.transfer or plan.X
+    layouts = [_layout(X, Y, movable) for X, Y in zip(datasets, plan.Y, strict=True)]
+    ends = np.cumsum(list(map(len, plan.Y))).tolist()
+    swaps_groups = any(each.labels_belong_to_groups for each in plan.dependence)
+    if all(all(map(np.array_equal, layouts[0], each)) for each in layouts[1:]):
+        # These may be the same trials, measured in several ways.
+        layout, sources = layouts[0], [Source(each, 0, ends[0], 0) for each in plan.Y]
+    else:
+        layout = _side_by_side(layouts, swaps_groups)
+        spans = zip(plan.Y, [0, *ends[:-1]], ends, strict=True)
+        sources = [Source(each, start, stop, start) for each, start, stop in spans]
+    shuffle, text = _shuffle(layout), _described(plan, datasets[0], layout, swaps_groups)
+    if swaps_groups and any(each.groups_are_inferred for each in plan.dependence):
+        _require_enough_structures(shuffle, plan.Y[0].settled, alpha)
+    among = "" if movable is None else " of the test set"
+    return _checked(Exchange(shuffle, layout.labels, _partitions(layout), sources, text), among)
 
-    `movable`, if given, marks the only trials of a single dataset whose labels do.
+
+def within_subjects(plan: Plan) -> Exchange:
+    """Return the exchange that leaves each subject's own pattern, but not what they share.
+
+    A subject's classes are renamed. A regression's one output is reversed, low for high.
     """
-    datasets = aligned(X=X, Y=Y, blocks=blocks)
-    sizes = [len(trials) for trials, _, _ in datasets]
-    names = [_read_blocks(each, len(trials)) for trials, _, each in datasets]
-    ends = np.cumsum(sizes).tolist()
-    numbers = np.split(numbered(np.concatenate(names)), ends[:-1])
-    spans = list(zip([0, *ends[:-1]], ends, strict=True))
-    designs = [design for _, design, _ in datasets]
-    subjects = np.repeat(np.arange(len(spans)), sizes)
-    grouped = any(trials.groups is not None for trials, _, _ in datasets)
-    if plan.by_dataset:
-        layout = _layout(plan.X[0], plan.Y[0], np.concatenate(numbers))
-        sources = [Source(plan.Y[0], *span, 0) for span in spans]
-        wholes = {"datasets": subjects, "groups": layout.groups}
+    (X, *others), Y = plan.X, plan.Y[0]
+    subjects = X.subjects if plan.by_dataset else X.groups
+    if others or subjects is None:
+        raise InputError(
+            "permute='subjects' needs to know the subjects. Give a dataset for each and set "
+            "nfolds='datasets', or give one dataset with the subjects as groups."
+        )
+    layout, subjects = _layout(X, Y, None), numbered(subjects)
+    if Y.settled or Y.noutputs > 1:
+        shuffle = _shuffle(
+            layout._replace(movers=numbered(subjects, layout.labels), strata=subjects)
+        )
+        text = "The classes were renamed within whole subjects"
     else:
-        layouts = [_layout(*each) for each in zip(plan.X, plan.Y, numbers, strict=True)]
-        if all(all(map(np.array_equal, layouts[0], each)) for each in layouts[1:]):
-            # These may be the same trials, measured in several ways.
-            layout, sources = layouts[0], [Source(each, 0, ends[0], 0) for each in designs]
-            wholes = {"groups": layout.groups} if grouped else {}
-        else:
-            layout, wholes = _side_by_side(layouts, subjects), {}
-            sources = [Source(each, a, b, a) for each, (a, b) in zip(designs, spans, strict=True)]
-    if movable is not None:
-        layout = layout._replace(labelled=layout.labelled & movable)
-    if swapped := _swap_wholes(layout, wholes, blocks is not None):
-        shuffle, keys, text = swapped
-    else:
-        keys = numbered(layout.groups, layout.blocks)
-        shuffle = _shuffle(layout, keys, layout.groups)
-        things = "trials" if blocks is None else "whole blocks"
-        within = "group" if grouped else "dataset" if layout.groups.any() else ""
-        text = f"Labels were shuffled {within and f'within each {within}, '}among {things}"
-        if blocks is None and not plan.scores_time_points:
-            for trials, design in zip(plan.X, plan.Y, strict=True):
-                rows = np.arange(len(trials)) if movable is None else np.flatnonzero(movable)
-                refuse_dependent_stretches(trials.take(rows), design.take(rows))
-    if shuffle.count(2) < 2:
-        among = "" if movable is None else " of the test set"
+        shuffle = reversal(subjects, Y.values[:, 0])
+        text = "The order of the values was reversed within whole subjects"
+    sources = [Source(Y, 0, len(Y), 0)]
+    return _checked(Exchange(shuffle, layout.labels, [subjects], sources, text), "")
+
+
+def _checked(exchange: Exchange, among: str) -> Exchange:
+    if exchange.shuffle.count(2) < 2:
         raise InputError(
-            f"The design has no other labeling to compare with. ({text}{among}.) Those that swap "
-            "must differ in their labels; blocks that hold several labels must be equally long."
+            f"The design has no other labeling to compare with. ({exchange.text}{among}.) Those "
+            "that swap must differ in their labels; blocks that hold several labels must be "
+            "equally long."
         )
-    partitions = [np.arange(len(keys)), keys, layout.groups]
-    return Exchange(shuffle, layout.labels, partitions, sources, text)
+    return exchange
 
 
-def _read_blocks(blocks: Any, ntrials: int) -> Array:
-    if blocks is None:
-        return np.arange(ntrials)
-    design = Design.of(blocks, "blocks")
-    values = design.values
-    if values.size != ntrials or ntrials not in values.shape:
+def _require_enough_structures(shuffle: Shuffle, are_classes: bool, alpha: float) -> None:
+    least = smallest_p(shuffle.labels, shuffle.cells, are_classes)
+    if least > alpha * (1 + 1e-9):
         raise InputError(
-            f"X has {ntrials} trials, but blocks has {values.size} entries. Give an array with "
-            "one a trial."
+            f"The labels belong to {len(shuffle.labels)} whole structures, as subjects' would, so "
+            f"p cannot fall below {least:.2g}, and alpha is {alpha:g}. Give more of them, or name "
+            "the runs or subjects in groups. If the trials are independent, set "
+            "groups='independent'."
         )
-    if np.isnan(values).any():
-        raise InputError(
-            f"blocks is missing at trial {np.isnan(values).argmax() + 1}. Give each trial a block."
+
+
+def _layout(X: Trials, Y: Design, movable: Array | None) -> _Layout:
+    """X has the trials that are marked in `movable`, or all."""
+
+    def codes(keys: Array | None, otherwise: Array) -> Array:
+        full = np.zeros(len(Y), np.intp)
+        full[slice(None) if movable is None else movable] = numbered(
+            otherwise if keys is None else keys
         )
-    return design.given.ravel()
+        return full
+
+    groups, labels = codes(X.groups, np.zeros(len(X))), label_codes(Y)
+    strata = codes(X.facts["strata"], groups) if "strata" in X.facts else groups
+    movers = codes(X.facts.get("movers"), np.arange(len(X)))
+    labelled = Y.labelled if movable is None else Y.labelled & movable
+    return _Layout(labels, row_ranks(np.isnan(Y.values)), labelled, groups, movers, strata)
 
 
-def _layout(X: Trials, Y: Design, blocks: Array) -> _Layout:
-    gaps = np.isnan(Y.values)
-    groups = np.zeros(len(X), np.intp) if X.groups is None else numbered(X.groups)
-    return _Layout(
-        row_ranks(np.where(gaps, np.inf, Y.values)), row_ranks(gaps), Y.labelled, groups, blocks
-    )
+def _partitions(layout: _Layout) -> list[Array]:
+    return [np.arange(len(layout.labels)), layout.movers, layout.groups]
 
 
-def _side_by_side(layouts: list[_Layout], subjects: Array) -> _Layout:
+def _side_by_side(layouts: list[_Layout], swaps_groups: bool) -> _Layout:
     """Join datasets whose designs differ, so that labels stay within each."""
-    if any(Movers.of(each.groups, each.labelled).is_uniform(each.labels).all() for each in layouts):
+    if swaps_groups:
         raise InputError(
             "Labels belong to whole groups, but the datasets' designs differ, so it is not known "
             "which groups should swap together. Test each dataset in turn, or join them in one."
         )
     joined = _Layout(*map(np.concatenate, zip(*layouts, strict=True)))
-    return joined._replace(groups=numbered(subjects, joined.groups))
+    datasets = np.repeat(np.arange(len(layouts)), [len(each.labels) for each in layouts])
+    apart = {name: numbered(datasets, getattr(joined, name)) for name in _Layout._fields[3:]}
+    return joined._replace(**apart)
 
 
-def _swap_wholes(
-    layout: _Layout, wholes: dict[str, Array], has_blocks: bool
-) -> tuple[Shuffle, Array, str] | None:
-    """Swap the largest things that have one label each, such as subjects; None if none have."""
-    for things, keys in wholes.items():
-        movers = Movers.of(keys, layout.labelled)
-        if movers.is_uniform(layout.labels).all():
-            # A block of several groups, such as a family, takes them along.
-            if has_blocks and movers.is_uniform(layout.blocks).all():
-                things, keys = "blocks", layout.blocks
-            shuffle = _shuffle(layout, keys, np.zeros(len(keys), np.intp))
-            return shuffle, keys, f"Labels were swapped between whole {things}"
-    return None
+def _described(plan: Plan, X: Trials, layout: _Layout, swaps_groups: bool) -> str:
+    if swaps_groups:
+        are_datasets = plan.by_dataset and not plan.scores_each_dataset
+        things = "blocks" if "units" in X.facts else "datasets" if are_datasets else "groups"
+        return f"Labels were swapped between whole {things}"
+    has_groups = X.groups is not None
+    if X.groups is not None and X.subjects is not None:  # A dataset without groups is a group.
+        has_groups = len(np.unique(X.groups)) > len(np.unique(X.subjects))
+    within = "group" if has_groups else "dataset" if layout.groups.any() else ""
+    has_blocks = any("movers" in each.facts for each in plan.transfer or plan.X)
+    things = "whole blocks" if has_blocks else "trials"
+    return f"Labels were shuffled {within and f'within each {within}, '}among {things}"
 
 
-def _shuffle(layout: _Layout, keys: Array, strata: Array) -> Shuffle:
-    """Let trials with one key move together, within their stratum."""
-    movers = Movers.of(keys, layout.labelled)
-    first = movers.first
+def _shuffle(layout: _Layout) -> Shuffle:
+    """Let each mover's trials move together, within their stratum."""
+    movers = Movers.of(layout.movers, layout.labelled)
+    first, strata = movers.first, layout.strata
     if movers.is_uniform(layout.labels).all():
         return Shuffle(
             movers, numbered(layout.labels[first]), numbered(strata[first], layout.gaps[first])

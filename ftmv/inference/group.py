@@ -1,5 +1,6 @@
 """From subjects' maps to a group result, by sign flips."""
 
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +10,7 @@ from ftmv.base import checks
 from ftmv.base.errors import InputError
 from ftmv.base.inputs import as_numbers
 from ftmv.base.options import learned, option
-from ftmv.inference.corrections import Draws, Heights
+from ftmv.inference.corrections import Draws, Heights, pooled_p
 from ftmv.inference.judged import Judged
 from ftmv.inference.subject_maps import lattice, read_maps
 from ftmv.solvers.jit import Array
@@ -33,6 +34,8 @@ class ft_mv_group(Judged):
     alpha : the level of `mask`.
     clusteralpha : clusters form from cells whose one-sided t test reaches this level.
     threshold : in place of that, the t value that a cell must exceed.
+    statistic : what the corrections compare across cells: 'moderated' (the mean over a scale that
+        has a floor, which is safe for skewed scores), 'mean' or 't'.
     tail : 1 to test for scores above chance, -1 for below. If empty, the better side of trained
         objects' metric, else 1.
     neighbours : for arrays, a matrix that marks the neighbours along the maps' first axis, or
@@ -41,7 +44,7 @@ class ft_mv_group(Judged):
     init : the seed of the flips; if empty, they differ each time.
 
     The result has `value` (the mean over subjects), `sem`, `t`, `values`, and `null` (the mean
-    under each flip); otherwise the same results as ft_mv_permutation. Corrections work on t.
+    under each flip); otherwise the same results as ft_mv_permutation.
     A cell that is NaN for any subject is NaN. `validator` is the first subject's trained object.
 
     >>> scores = 0.5 + 0.02 * np.random.default_rng(0).standard_normal((10, 6))
@@ -53,6 +56,9 @@ class ft_mv_group(Judged):
     tail: int | None = option(
         default=None, check=checks.optional(checks.number("1 or -1", lambda x: abs(x) == 1, int))
     )
+    statistic: str = option(
+        default="moderated", check=checks.choice("statistic", ["moderated", "mean", "t"])
+    )
     neighbours: Any = option(default=None)
     times: Any = option(default=None, check=checks.optional(checks.numbers))
     values: Array = learned()
@@ -60,6 +66,7 @@ class ft_mv_group(Judged):
     t: Any = learned()
     validator: Any = learned()
 
+    _correction_options = (*Judged._correction_options, "statistic")
     # Or `help` would show the parent's options in place of these arguments.
     __signature__ = None  # type: ignore[assignment]
 
@@ -67,6 +74,14 @@ class ft_mv_group(Judged):
         super().__init__(*pairs, **options)
         with self._learning():
             self._test(values, chance)
+
+    @property
+    def independence(self) -> str:
+        """What was taken to be independent, in plain words."""
+        return (
+            f"The {len(self.values)} maps were taken to come from independent subjects. Average "
+            "the maps of one subject first."
+        )
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw the result with matplotlib, on `ax` or a new figure, and return the axes."""
@@ -92,7 +107,7 @@ class ft_mv_group(Judged):
         effects = effects.reshape(n, -1, order="F")
         self._level = np.broadcast_to(level, shape).ravel("F")
         self._squares = (effects**2).mean(axis=0)
-        self.t = self._shaped(self._sign * self._statistic(np.ravel(self.value, "F")))
+        self.t = self._shaped(self._sign * self._t(np.ravel(self.value, "F")))
         self.sem = self._shaped(effects.std(axis=0, ddof=1) / np.sqrt(n))
         self.scheme = f"The signs of {n} subjects' differences from chance were flipped."
         if self.neighbours is not None:
@@ -114,6 +129,32 @@ class ft_mv_group(Judged):
         return null
 
     def _statistic(self, scores: Array) -> Array:
+        if self.statistic == "t":
+            return self._t(scores)
+        return self._sign * (scores - self._level) / self._scale(self.statistic)
+
+    def _scale(self, statistic: str) -> Any:
+        return 1.0 if statistic == "mean" else self._moderated_scale
+
+    @cached_property
+    def _moderated_scale(self) -> Array:
+        """Each cell's root mean square over √n, but at least that of most cells of noise.
+
+        Cross-validated scores are skewed, so a high mean comes with a small variance, and the
+        largest t is too large. The mean alone is safe, but a strong effect then hides all weaker
+        ones. The floor is the 90th percentile that the lower quartile implies. No flip changes it.
+        """
+        from scipy.special import chdtri
+
+        n, varying = len(self.values), self._squares[self._squares > 0]
+        quartile = np.quantile(varying, 0.25) if varying.size else 1.0
+        return np.sqrt(np.maximum(self._squares, quartile * chdtri(n, 0.1) / chdtri(n, 0.75)) / n)
+
+    def _for_false_discovery(self, draws: Draws, uncorrected: Array) -> Array:
+        """Skew makes a cell's own smallest p-values too small, but not those among all cells."""
+        return uncorrected if self.statistic == "t" else np.maximum(uncorrected, pooled_p(draws))
+
+    def _t(self, scores: Array) -> Array:
         """Return t from the means alone, as flips leave the squares as they are."""
         means, squares = scores - self._level, self._squares
         variance = np.where(
@@ -129,8 +170,17 @@ class ft_mv_group(Judged):
     def _heights(self, draws: Draws) -> Heights:
         from scipy.special import stdtrit
 
-        usual = stdtrit(len(self.values) - 1, 1 - self.clusteralpha)
-        return Heights(0.0, 1.0, usual if self.threshold is None else abs(self.threshold))
+        freedom = len(self.values) - 1
+        t = (
+            stdtrit(freedom, 1 - self.clusteralpha)
+            if self.threshold is None
+            else abs(self.threshold)
+        )
+        if self.statistic == "t":
+            return Heights(0.0, 1.0, t)
+        # The mean at which a cell has that t.
+        mean = t * np.sqrt(self._squares / (freedom + t**2))
+        return Heights(0.0, 1.0, mean / self._scale(self.statistic))
 
 
 def _chance_levels(chance: Any, shape: tuple[int, ...]) -> Array:
@@ -152,5 +202,8 @@ def _chance_levels(chance: Any, shape: tuple[int, ...]) -> Array:
     elif levels.shape != shape:
         raise checks.must_be("chance", "a number, one a subject, or a map", chance)
     if not np.isfinite(levels).all():
-        raise InputError("The chance level is not known for these scores. Pass chance=.")
+        raise InputError(
+            "The chance level is not known for these scores, as it depends on the method. Use "
+            "'bac' or 'auc' for classes and 'foldcorrelation' for values, or pass chance=."
+        )
     return levels

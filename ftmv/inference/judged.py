@@ -1,7 +1,7 @@
 """What the permutation test and the group test share: options, results and corrections."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ftmv.inference import corrections
 from ftmv.inference.corrections import Draws, Heights, Landscape
 from ftmv.solvers.jit import Array
 
-_CORRECTION_OPTIONS = ("correctm", "alpha", "clusteralpha", "threshold")
 _as_level = checks.number("a probability between 0 and 1", lambda x: 0 < x < 1)
 
 
@@ -44,6 +43,12 @@ class Judged(Configurable):
 
     # -1 where less is better.
     _sign = 1
+    _correction_options: ClassVar[tuple[str, ...]] = (
+        "correctm",
+        "alpha",
+        "clusteralpha",
+        "threshold",
+    )
 
     @property
     def mask(self) -> Any:
@@ -53,13 +58,13 @@ class Judged(Configurable):
     def corrected(self, correctm: str, **options: Any) -> Self:
         """Return a copy with another correction, from the same null maps.
 
-        `options` may set `alpha`, `clusteralpha` and `threshold`.
+        `options` may set `alpha`, `clusteralpha` and `threshold`; and `oneway` or `statistic`.
         """
         self._require_trained("has no null maps")
         twin = self._copy()
         for name, value in {"correctm": correctm, **options}.items():
-            if name not in _CORRECTION_OPTIONS:
-                raise unknown_name("option of a correction", name, _CORRECTION_OPTIONS)
+            if name not in self._correction_options:
+                raise unknown_name("option of a correction", name, self._correction_options)
             setattr(twin, name, value)
         with twin._learning():
             twin._judge()
@@ -84,13 +89,17 @@ class Judged(Configurable):
         image = cast(Any, light).image
         return image(to_draw[name], 0) if name in to_draw else image(getattr(self, name))
 
-    def _least_p(self) -> Any:
-        """Return, for each cell, the p-value of whatever else its significance rests on."""
+    def _least_p(self, pvalue: Array) -> Any:
+        """Return a lower bound on each cell's corrected `pvalue`, for a conjunction test."""
         return 0.0
 
     def _statistic(self, scores: Array) -> Array:
         """Return, for scores with the cells on the last axis, what is compared: more is better."""
         return self._sign * scores
+
+    def _for_false_discovery(self, draws: Draws, uncorrected: Array) -> Array:
+        """Return the p-values that Benjamini and Hochberg's procedure adjusts."""
+        return uncorrected
 
     def _heights(self, draws: Draws) -> Heights:
         """Return how the statistics form clusters."""
@@ -132,7 +141,7 @@ class Judged(Configurable):
         pvalue, self.extremes, clusters = self._corrected(
             self.value, self.null, self.uncorrected, self._adjacency
         )
-        self.pvalue = self._shaped(np.ravel(np.maximum(pvalue, self._least_p()), "F"))
+        self.pvalue = self._shaped(np.ravel(np.maximum(pvalue, self._least_p(pvalue)), "F"))
         self.clusters = self.cluster_masses = self.cluster_pvalues = None
         if clusters is not None:
             numbers, self.cluster_masses = clusters
@@ -156,5 +165,6 @@ class Judged(Configurable):
                 clusters = landscape.clusters(self._statistic(draws.observed))
         else:
             pvalue = np.ravel(uncorrected, "F")
-            pvalue = corrections.false_discovery_p(pvalue) if correctm == "fdr" else pvalue
+            if correctm == "fdr":
+                pvalue = corrections.false_discovery_p(self._for_false_discovery(draws, pvalue))
         return pvalue.reshape(np.shape(value), order="F"), extremes, clusters

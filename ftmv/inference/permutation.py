@@ -1,27 +1,33 @@
 """The permutation test of a score or a map."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from ftmv.base import checks
+from ftmv.base.dependence import labels_belong_to
 from ftmv.base.errors import InputError
+from ftmv.base.inputs import as_list, for_each, with_blocks
 from ftmv.base.memory import copies_that_fit
 from ftmv.base.options import option
 from ftmv.engine.threads import thread_count
 from ftmv.inference.corrections import Draws, Heights, heights_from_draws
-from ftmv.inference.exchange import find_exchange
+from ftmv.inference.exchange import find_exchange, within_subjects
 from ftmv.inference.judged import Judged
 from ftmv.inference.null import Permutations, fill_null
-from ftmv.inference.scheme import choose_scheme, own_folds, tested_only
+from ftmv.inference.scheme import choose_scheme, own_folds
 from ftmv.solvers.jit import Array
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
+from ftmv.validation.given_folds import fold_scheme, tested_only
+from ftmv.validation.metrics import are_even
 from ftmv.validation.plan import Plan
 from ftmv.validation.problems import Problems, with_fixed_folds
 from ftmv.validation.score_map import ScoreMap
 from ftmv.validation.scorer import Scorer
 from ftmv.validation.summary import overall
 from ftmv.validation.tested import one_score
+from ftmv.validation.training_task import ALSO_VALIDATED, training_task
 
 # Below this many values of data, over all relabelings, threads cost more than they save.
 _HEAVY = 1_000_000
@@ -36,6 +42,14 @@ def _as_analysis(value: Any, name: str) -> Any:
     return value
 
 
+def _rewards_the_commonest(problems: Problems) -> bool:
+    """Say whether unequal classes would give the true labels a better score than renamed ones."""
+    Y = problems.plan.Y[0]
+    if not Y.settled or problems.metric().name in ("bac", "auc", "kappa", "pairwise"):
+        return False
+    return not are_even(np.bincount(Y.codes + 1)[1:])
+
+
 class ft_mv_permutation(Judged, Scorer):
     """Tests a score, or a map of scores, against those of the same analysis on shuffled labels.
 
@@ -47,10 +61,14 @@ class ft_mv_permutation(Judged, Scorer):
     alpha : the level of `mask`.
     clusteralpha : clusters form from cells whose uncorrected p is at most this.
     threshold : in place of that, the score that a cell must beat.
-    blocks : a number a trial; a block's trials move together. `train` also takes it as a keyword.
+    blocks : a number a trial, or 'independent', in place of the keyword of `train`.
+    permute : 'subjects' renames the classes within whole subjects, to test what they share; that
+        is the default under nfolds='datasets'. 'trials' tests for an effect in any of them.
+    oneway : let a cell of a generalisation count without the reverse direction.
     init : the seed of the relabelings; if empty, they differ each time.
 
-    Labels move within `groups`; where each group has one label, whole groups swap.
+    Labels move within `groups`, and stretches of one label move whole. Where groups have one label
+    each, whole groups swap. `independence` says which of these held.
 
     Training sets `value`, `null` (a score or map a relabeling), `pvalue` (one-sided, corrected),
     `uncorrected`, `smallest_p`, `exact` (whether all labelings were used), `chance`, `metric` and
@@ -66,15 +84,19 @@ class ft_mv_permutation(Judged, Scorer):
 
     validator: Any = option(default=_VALIDATOR, check=checks.optional(_as_analysis, _VALIDATOR))
     blocks: Any = option(default=None, check=checks.optional(lambda value, _: value))
+    permute: str | None = option(
+        default=None, check=checks.optional(checks.choice("permute", ["subjects", "trials"]))
+    )
+    oneway: bool = option(default=False, check=checks.flag)
 
     _held = _positional = "validator"
     _holds_trained = True
+    _correction_options = (*Judged._correction_options, "oneway")
     threadsafe = property(Scorer._children_are_threadsafe)
-    _had_blocks = False
-    # The tested axis of a generalisation, if its diagonal is a cross-validation.
+    # The tested axis of a generalisation.
     _second_axis: int | None = None
-    # Where training and testing are two tasks, the p-values of a validation within the first.
-    _p_of_training: Any = 0.0
+    # For a transfer: the value, null and uncorrected p of a validation within the training trials.
+    _of_training: tuple[Any, Array, Any] | None = None
 
     @property
     def times(self) -> Any:
@@ -86,75 +108,146 @@ class ft_mv_permutation(Judged, Scorer):
         self._require_trained("has no patterns")
         return self.validator.patterns(X, groups)
 
-    def _check_reuse(self, more: dict[str, Any]) -> None:
-        if self._had_blocks and self.blocks is None and checks.is_empty(more.get("blocks")):
-            raise InputError(
-                f"{self.name()} was trained with blocks; without them, single trials would be "
-                "shuffled. Pass blocks= again, or start from fresh() if these data have none."
+    def _fit(self, X: Any, Y: Any) -> None:
+        if not any("blocks" in each.facts for each in as_list(X)):
+            X = with_blocks(X, self.blocks)
+        analysis, problems = self._posed(X, Y)
+        validator, plan, given = problems.validator, problems.plan, own_folds(problems)
+        metric = one_score(problems.metric())
+        movable = tested_only(given, len(plan.X[0])) if plan.transfer else None
+        if self._renames(plan):
+            exchange = within_subjects(plan)
+        else:
+            exchange = find_exchange(plan, movable, self.alpha)
+        scheme = choose_scheme(exchange, problems, given, self.nperm, movable is not None)
+        within = self._test_training(analysis, problems) if plan.transfer else None
+        if analysis is None:
+            self.validator = trained = validator.train(X, Y)
+            self.value, self.chance = overall(trained.performance()), overall(trained.chance())
+        else:
+            self.validator = trained = self._map_of(analysis, validator, X, Y)
+            self.value, self.chance = trained.value, trained.chance
+            self._second_axis = trained._tested_axis()
+            # The scores' rounding would miss a checkpoint, and the rest need not travel to workers.
+            analysis = trained._without("value", "pvalue", "vld", "_data")
+        self.metric, self._sign, self._dependence = metric.name, metric.sign, plan.dependence
+        others = scheme.shuffle.count(self.nperm + 2) - 1
+        self.exact = others <= self.nperm
+        null = self._room_for_null(min(others, self.nperm))
+        seed = None if self.exact else int(np.random.default_rng(self.init).integers(2**63))
+        job = Permutations(validator, analysis, null.shape[1], *plan.inputs, exchange, scheme, seed)
+        values = len(null) * sum(len(each) * each.nfeatures for each in plan.X)
+        renamings = fill_null(null, job, self._workers(plan, job), plan.heavy or values >= _HEAVY)
+        self._keep_null(null, renamings)
+        self.scheme = scheme.text
+        if within is not None:
+            self.smallest_p = max(self.smallest_p, within.smallest_p)
+            self.scheme += (
+                " Each p is the larger of this and that of a cross-validation within the first "
+                "input, which is the training trials."
             )
+        elif self._second_axis is not None:
+            self.scheme += " A cell's p is at least that of decoding at either of its points"
+            self.scheme += "." if self.oneway else ", and that of the reverse direction."
+        if self._renames(plan):
+            self._tell_of_subjects()
 
-    def _fit(self, X: Any, Y: Any, blocks: Any = None) -> None:
-        analysis, validator = self._analysis_and_validator()
+    def _posed(self, X: Any, Y: Any) -> tuple[Any, Problems]:
+        """Return the untrained map, if there is one, and the problems of the true labels."""
+        supplied = self._options["validator"]
+        analysis: Any = supplied._map_alone() if isinstance(supplied, ScoreMap) else None
+        validator = with_fixed_folds(supplied if analysis is None else analysis.validator, self.mva)
         problems = Problems.own(validator, X, Y)
-        plan, metric = problems.plan, one_score(problems.metric())
+        plan = problems.plan
         if analysis is not None and plan.several:
             raise InputError(
                 f"{analysis.name()} gives a map for each of these {len(X)} datasets, but a "
                 "permutation test takes one. Test each in turn, or give the maps to ft_mv_group."
             )
-        blocks = self.blocks if checks.is_empty(blocks) else blocks
-        given, self._had_blocks = own_folds(problems), blocks is not None
-        movable = tested_only(given, len(plan.X[0]))
-        exchange = find_exchange(plan, X, Y, blocks, movable)
-        scheme = choose_scheme(
-            exchange, problems, given, self.nperm, tests_alone=movable is not None
-        )
-        if analysis is None:
-            self.validator = trained = validator.train(X, Y)
-            self.value, self.chance = overall(trained.performance()), overall(trained.chance())
-        else:
-            self.validator = trained = analysis.train(X, Y)
-            self.value, self.chance = trained.value, trained.chance
-            # The scores' rounding would miss a checkpoint, and the rest need not travel to workers.
-            analysis = trained._without("value", "pvalue", "vld", "_data")
-        self.metric, self._sign, self.scheme = metric.name, metric.sign, scheme.text
-        if analysis is not None and movable is None and analysis._tested_axis():
-            self._second_axis = analysis._tested_axis()
-            self.scheme += " A cell's p is at least that of decoding at either of its points."
-        others = scheme.shuffle.count(self.nperm + 2) - 1
-        self.exact = others <= self.nperm
-        null = self._room_for_null(min(others, self.nperm))
-        seed = None if self.exact else int(np.random.default_rng(self.init).integers(2**63))
-        job = Permutations(validator, analysis, null.shape[1], X, Y, exchange, scheme, seed)
-        values = len(null) * sum(len(each) * each.nfeatures for each in plan.X)
-        renamings = fill_null(null, job, self._workers(plan, job), plan.heavy or values >= _HEAVY)
-        self._keep_null(null, renamings)
+        problems = problems if analysis is None else problems.as_map()
+        validator = problems.validator
+        if plan.transfer and fold_scheme(validator.options()) != "given":
+            # A splitter would follow the shuffled labels to other trials.
+            for name in ("train", "test"):
+                sets = [[fold.members(getattr(fold, name)) for fold in own] for own in plan.folds]
+                setattr(
+                    validator, f"{name}folds", [[np.unique(r) + 1 for r in own] for own in sets]
+                )
+        if self._renames(plan) and _rewards_the_commonest(problems):
+            warnings.warn(
+                "Subjects share which class is the commonest, and by "
+                f"{problems.metric().name!r} that would pass for transfer. The test uses 'bac'.",
+                stacklevel=4,
+            )
+            validator.metric = "bac"
+        return analysis, problems
 
-    def _analysis_and_validator(self) -> tuple[Any, ft_mv_crossvalidator]:
-        """Return the untrained map, if there is one, and the validator with its seed and method."""
-        supplied = self._options["validator"]
-        if not isinstance(supplied, ScoreMap):
-            return None, with_fixed_folds(supplied, self.mva)
-        analysis: Any = supplied._map_alone()
-        analysis.validator = validator = with_fixed_folds(analysis.validator, self.mva)
-        return analysis, validator
+    def _renames(self, plan: Plan) -> bool:
+        """Say whether the question is what subjects share, and not whether each has an effect."""
+        if self.permute is None:
+            return plan.scores_each_dataset and not (plan.fine_tunes or plan.scores_time_points)
+        subjects = plan.X[0].subjects if plan.by_dataset else plan.X[0].groups
+        return self.permute == "subjects" and not labels_belong_to(subjects, plan.Y[0])
 
-    def _least_p(self) -> Any:
-        """A generalisation counts only from and to points that can themselves be decoded.
+    def _tell_of_subjects(self) -> None:
+        if self.exact and self.smallest_p > self.alpha:
+            note = (
+                f"With so few subjects p cannot fall below {self.smallest_p:.2g}; two classes need "
+                "six subjects to reach 0.05."
+            )
+            warnings.warn(note, stacklevel=4)
+            self.scheme += f" {note}"
 
-        A decoder of noise may by luck sort trials that differ, and a good decoder's steady answer
-        to noise may beat the erratic ones of shuffled decoders. The null scores show neither.
+    def _map_of(self, analysis: Any, validator: ft_mv_crossvalidator, X: Any, Y: Any) -> Any:
+        analysis = analysis.fresh()
+        analysis.validator = validator
+        # This test takes the place of the map's own, so nobody needs to hear that that is NaN.
+        return analysis.train(for_each(X, lambda each: each.but(in_fold=True)), Y)
+
+    def _test_training(self, analysis: Any, problems: Problems) -> "ft_mv_permutation":
+        """Test, and keep for `_least_p`, a validation within a transfer's training trials."""
+        within = self.fresh()
+        validator, X, Y = training_task(problems.validator, problems.plan)
+        within.validator, within.mva, within.blocks, within.permute = validator, None, None, None
+        if analysis is not None:
+            within.validator = analysis._without_generalization()
+            within.validator.validator = validator
+        try:
+            within = within.train(X, Y)
+        except InputError as error:
+            error.add_note(f"{ALSO_VALIDATED}.")
+            raise
+        self._of_training = within.value, within.null, within.uncorrected
+        return within
+
+    def _least_p(self, pvalue: Array) -> Any:
+        """Return a lower bound on p, in the shape of `value`, for the conjunction test.
+
+        A decoder of noise may by luck sort trials that differ, a weak one may do so where they
+        differ much, and a good decoder's steady answer to noise may beat the erratic ones of
+        shuffled decoders. The null scores show none of these. So a transfer needs information
+        where it was trained, and a generalisation at both its points and in both directions.
         """
-        if (axis := self._second_axis) is None:
-            return self._p_of_training
+        axis = self._second_axis
+        if self._of_training is not None:
+            own = self._corrected(*self._of_training, self._trained_adjacency)[0]
+            return own if axis is None else np.expand_dims(own, axis)
+        if axis is None:
+            return 0.0
 
         def diagonal(maps: Array, tested: int) -> Array:
             return np.moveaxis(np.diagonal(maps, 0, tested - 1, tested), -1, tested - 1)
 
         value, null = diagonal(self.value, axis), diagonal(self.null, axis + 1)
         uncorrected = diagonal(self.uncorrected, axis)
-        own = self._corrected(value, null, uncorrected, self.validator._diagonal_adjacency)[0]
-        return np.maximum(np.expand_dims(own, axis), np.expand_dims(own, axis - 1))
+        own = self._corrected(value, null, uncorrected, self._trained_adjacency)[0]
+        least = np.maximum(np.expand_dims(own, axis), np.expand_dims(own, axis - 1))
+        return least if self.oneway else np.maximum(least, pvalue.swapaxes(axis - 1, axis))
+
+    def _trained_adjacency(self) -> Any:
+        if self._second_axis is None:
+            return self._adjacency()
+        return self.validator._diagonal_adjacency()
 
     def _heights(self, draws: Draws) -> Heights:
         heights = heights_from_draws(draws, self.clusteralpha)

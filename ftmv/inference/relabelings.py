@@ -10,16 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftmv.base.dependence import numbered
 from ftmv.solvers.jit import Array
-
-
-def numbered(*columns: Array) -> Array:
-    """Return 0, 1, ... for the distinct rows of these columns, in their sorted order."""
-    codes = np.zeros(len(columns[0]), np.intp)
-    for column in columns:
-        distinct, inverse = np.unique(column, return_inverse=True)
-        codes = np.unique(codes * len(distinct) + inverse, return_inverse=True)[1]
-    return codes
 
 
 class Movers(NamedTuple):
@@ -125,6 +117,20 @@ class Shuffle(NamedTuple):
         width = self.labels.max() + 1
         pairs, counts = np.unique(self.cells * width + self.labels, return_counts=True)
         return np.split(counts, np.flatnonzero(np.diff(pairs // width)) + 1)
+
+
+def reversal(subjects: Array, values: Array) -> Shuffle:
+    """Return the shuffle in which a subject's values stay, or swap the lowest for the highest.
+
+    Each subject is a cell of two movers: the lower half of their trials, and its mirror image.
+    """
+    halves = []
+    for subject in np.unique(subjects):
+        rows = np.flatnonzero((subjects == subject) & ~np.isnan(values))
+        rows, half = rows[np.argsort(values[rows], kind="stable")], len(rows) // 2
+        halves += [rows[:half], rows[::-1][:half]] if half else []
+    movers = Movers(np.concatenate(halves), np.cumsum([0, *map(len, halves)]), len(values))
+    return Shuffle(movers, np.arange(len(halves)) % 2, np.arange(len(halves)) // 2)
 
 
 def _arrangements(labels: list[int]) -> Iterator[list[int]]:

@@ -61,18 +61,6 @@ def own_folds(problems: Problems) -> list[Fold]:
     return given_folds(options["trainfolds"], options["testfolds"], plan.X)[0]
 
 
-def tested_only(given: list[Fold], ntrials: int) -> Array | None:
-    """Return a mask of the test trials, if the user's folds never train on any of them.
-
-    Only those are then relabelled. The two sides may be different tasks, and a decoder of shuffled
-    labels is no fair match for the true one, even on noise.
-    """
-    trained, tested = np.zeros((2, ntrials), bool)
-    for fold in given:
-        trained[fold.train] = tested[fold.test] = True
-    return None if not given or (trained & tested).any() else tested
-
-
 def choose_scheme(
     exchange: Exchange, problems: Problems, given: list[Fold], nperm: int, tests_alone: bool
 ) -> Scheme:

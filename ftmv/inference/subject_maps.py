@@ -125,6 +125,10 @@ def _of_analyses(analyses: Any) -> Maps:
     # A permutation test stands for the analysis that it tested.
     analyses = [each.validator if isinstance(each, Judged) else each for each in analyses]
     scores, chances, metrics = zip(*map(_scores, analyses), strict=True)
+    # Only subjects with unequal classes default to 'bac'. For the others, accuracy is the same.
+    is_default = all(_has_default_metric(each) for each in analyses)
+    if is_default and set(metrics) == {"accuracy", "bac"}:
+        metrics = ("bac",) * len(metrics)
     first, values = analyses[0], _stacked(scores)
     for s, each in enumerate(analyses[1:], 2):
         differing = [
@@ -148,6 +152,11 @@ def _of_analyses(analyses: Any) -> Maps:
     return Maps(values, first, chance, metrics[0], sign, getattr(first, "times", None))
 
 
+def _has_default_metric(analysis: Any) -> bool:
+    is_map = isinstance(analysis, ScoreMap)
+    return (analysis.validator if is_map else analysis).metric is None
+
+
 def _places(light: Any) -> dict[str, Any]:
     own = {"channels": light.label, "affine": light.affine}
     return (light._frame or {}) | {name: each for name, each in own.items() if each is not None}
@@ -156,8 +165,14 @@ def _places(light: Any) -> dict[str, Any]:
 def _scores(analysis: Any) -> tuple[Any, Any, str]:
     """Return a trained analysis's value, chance level and metric."""
     if isinstance(analysis, ft_mv_crossvalidator):
-        metric = metric_for(analysis.metric, analysis._is_classifier())
-        return analysis.performance(), analysis.chance(), metric.name
+        name = metric_for(analysis.metric, analysis._is_classifier()).name
+        if (
+            analysis.metric is None
+            and name == "accuracy"
+            and not all(analysis._trains_evenly or ())
+        ):
+            name = "bac"
+        return analysis.performance(name), analysis.chance(name), name
     if not isinstance(analysis, ScoreMap):
         raise InputError(
             "values must hold arrays alone, or trained ft_mv_timeresolved, ft_mv_searchlight or "

@@ -1,7 +1,7 @@
 """Decoding at each time point."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -32,7 +32,8 @@ def _as_times(value: Any, name: str) -> Array:
 class ft_mv_timeresolved(Windowed):
     """Runs a validator at each point of the trials' last axis, on the same folds.
 
-    validator : a crossvalidator; by default 5 folds of ft_mv_lda.
+    validator : a crossvalidator; by default 5 folds of ft_mv_lda. Without a metric, that is
+        'accuracy', 'bac' for unequal classes, or 'foldcorrelation' for a regression.
     mva : if given, it replaces the validator's method.
     generalize : test the decoder of each time point at all the others too.
     window : a point's features include those of `window // 2` points each side.
@@ -154,12 +155,20 @@ class ft_mv_timeresolved(Windowed):
     def _generalized(self) -> int | None:
         return len(self._shape or ()) - 1 if self.generalize else None
 
+    def _without_generalization(self) -> Self:
+        twin = self.fresh()
+        twin.generalize, twin.compact = False, True
+        return twin
+
     def _fit(self, X: Any, Y: Any) -> None:
         if isinstance(X, list) and self.validator.nfolds != "datasets":
             self.each = [self.fresh().train(*pair) for pair in zip(X, Y, strict=True)]
+            self._dependence = [each._dependence[0] for each in self.each]
             self.value = [each.value for each in self.each]
             self.chance = [each.chance for each in self.each]
-            self.metric, self.times = self.each[0].metric, self.each[0].times
+            # For the datasets of equal classes, accuracy is the same as 'bac'.
+            metrics, self.times = [each.metric for each in self.each], self.each[0].times
+            self.metric = "bac" if "bac" in metrics else metrics[0]
             return
         first: Trials = X[0] if isinstance(X, list) else X
         if self.times is None:

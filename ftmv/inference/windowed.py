@@ -53,13 +53,16 @@ class Windowed(ScoreMap, Scorer):
     def _fit(self, X: Any, Y: Any) -> None:
         self._prepare(X)
         problems, used = self._posed(X, Y)
+        problems = problems.as_map()
+        self._validator = problems.validator
         with self._noting_windows():
-            scores = score_problems(problems, X, Y, title=self._title)
+            scores = score_problems(problems, title=self._title)
         self.value = self._as_map(scores.value[0, 0], used)
         self._note_metric_and_classes(problems)
 
     def _note_metric_and_classes(self, problems: Problems) -> None:
         self.chance, self.metric = problems.chance(), problems.metric().name
+        self._dependence = problems.plan.dependence
         if problems.nclasses:
             self.classes = problems.plan.Y[0].classes
 
@@ -82,7 +85,7 @@ class Windowed(ScoreMap, Scorer):
 
     def _rescored(self, X: Any, Y: Any, relabelings: Array | None = None) -> Array:
         problems, used = self._posed(X, Y, relabelings)
-        return self._as_map(score_problems(problems, X, Y, title=self._title).value[0], used)
+        return self._as_map(score_problems(problems, title=self._title).value[0], used)
 
     def _fold_scores(
         self, X: Any, Y: Any, metrics: Sequence[str], relabelings: Array | None = None

@@ -12,7 +12,6 @@ from ftmv.base.errors import InputError
 from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.patterns import on_cells, stacked_maps
 from ftmv.engine.placement import family
-from ftmv.fieldtrip.weights import trace
 from ftmv.inference.timeresolved import ft_mv_timeresolved
 from ftmv.meta.ensemble import ft_mv_ensemble
 from ftmv.meta.one_against_one import ft_mv_one_against_one
@@ -28,6 +27,7 @@ from ftmv.plot.maps import CHANNEL, FREQUENCY, Map
 from ftmv.plot.style import Axis, Scale, as_text
 from ftmv.solvers.jit import Array
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
+from ftmv.validation.weights import trace
 
 
 def pattern_map(result: Any, *, X: Any = None, dataset: int = 1, column: Any = None) -> Map:

@@ -21,6 +21,7 @@ from ftmv.validation.crossvalidator import ft_mv_crossvalidator
 from ftmv.validation.given_folds import fold_scheme
 from ftmv.validation.learningcurve import ft_mv_learningcurve
 from ftmv.validation.plan import repeats_of
+from ftmv.validation.validated import Validated
 
 Facts = dict[str, Any]
 Findings = list[tuple[str, str]]
@@ -44,8 +45,10 @@ def facts_of(result: Any) -> Facts:
         # The first dataset's number of groups need not be the others'.
         facts = facts_of(each[0])
         groups = {"groups": None, "grouped": True} if facts.get("groups") else {}
-        return facts | sizes | groups | {"apart": True}
+        return facts | sizes | groups | {"apart": True, "independence": result.independence}
     facts = dict(result._provenance or {})
+    if isinstance(result, Validated):
+        facts["independence"] = result.independence
     if isinstance(result.classes, np.ndarray):
         facts["classes"] = result.classes
     if isinstance(result, ft_mv_crossvalidator):
@@ -91,9 +94,10 @@ def findings_of(result: Any) -> Findings:
 def _pvalues(cv: Any) -> Any:
     """Return those of a crossvalidator's own test; None if it has none, or that is invalid."""
     try:
-        return cv.significance() if cv.sigtest else None
+        pvalues = cv.significance() if cv.sigtest else None
     except InputError:
         return None
+    return None if pvalues is None or np.isnan(_flat(pvalues)).all() else pvalues
 
 
 def _of_stat(stat: Mapping[str, Any]) -> Facts:

@@ -119,6 +119,8 @@ def _validation(facts: Facts) -> Iterator[str]:
         yield f"The trials of {which} stayed on one side of every split."
     elif is_drawn and option(facts, "groups") == 0:
         yield "No groups were given, so a run or subject could be on both sides of a split."
+    if independence := option(facts, "independence"):
+        yield independence
     if (average := option(facts, "average", 1)) > 1:
         yield f"After the split, trials of one class were averaged in sets of {as_text(average)}."
     if balance := option(facts, "balance"):

@@ -129,7 +129,7 @@ def _solve(
     Z: Trials, varies: Array, y: Array, nclasses: int, shrinkages: Array
 ) -> tuple[Array, ...]:
     """Return the solutions, the λs used, and the products of the features or, if wide, trials."""
-    nfeatures = float(max(np.count_nonzero(varies), 1))
+    nfeatures = max(float(varies.sum()), 1.0)
 
     def solve() -> tuple[Array, ...]:
         if not _is_tall(Z):

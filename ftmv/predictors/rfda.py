@@ -1,5 +1,7 @@
 """Kernel Fisher discriminant analysis."""
 
+from typing import Any
+
 import numpy as np
 
 from ftmv.base import checks, covariances
@@ -165,7 +167,7 @@ class ft_mv_rfda(ft_mv_predictor):
         return 8.0 * (4 * size**2 + ntrials * nfeatures)
 
 
-def _is_swamped(y: Array, squared_mean: float, squared_contrast: float) -> bool:
+def _is_swamped(y: Array, squared_mean: Any, squared_contrast: Any) -> bool:
     """Say whether Xᵀy, which is the classes' contrast plus Σy times the mean, is nearly all mean.
 
     Unequal classes far from the origin would then be at chance, so they are measured from their

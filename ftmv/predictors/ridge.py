@@ -140,9 +140,7 @@ class ft_mv_ridge(ft_mv_predictor):
         """Return the trials sorted into sets that are left out together, and the sets' edges."""
         if np.ndim(self.lambda_) == 0:
             return np.zeros(0, np.intp), np.zeros(0, np.intp)
-        _, codes, sizes = np.unique(
-            X.origin if X.groups is None else X.groups, return_inverse=True, return_counts=True
-        )
+        _, codes, sizes = np.unique(X.units, return_inverse=True, return_counts=True)
         if len(sizes) < 2:
             things = "trial" if X.groups is None else "group"
             raise InputError(

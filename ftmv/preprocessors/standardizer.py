@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ftmv.base import checks
+from ftmv.base.dependence import labels_belong_to
 from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_preprocessor
 from ftmv.base.options import learned, option
@@ -54,6 +55,7 @@ class ft_mv_standardizer(ft_mv_preprocessor):
     def _fit(self, X: Trials, Y: Any) -> None:
         if self.within is not None:
             codes = _group_codes(X)
+            _refuse_to_erase_labels(X, Y)
             number, mean, squares = X.moments(codes, codes.max() + 1)
             freedom = (number - 1).sum(axis=0)
             pooled = Moments(freedom + 1, mean[0], squares.sum(axis=0))
@@ -77,6 +79,18 @@ class ft_mv_standardizer(ft_mv_preprocessor):
 
     def _workspace(self, ntrials: int, nfeatures: int) -> float:
         return 8.0 * nfeatures * (4 if self.within is None else ntrials)
+
+
+def _refuse_to_erase_labels(X: Trials, Y: Any) -> None:
+    if X.dependence is None:
+        belong = Y is not None and labels_belong_to(X.groups, Y)
+    else:
+        belong = X.dependence.labels_belong_to_groups
+    if belong:
+        raise InputError(
+            "Most trials lie in groups that have one label each, so z-scoring each group would "
+            "erase the difference between the classes. Use ft_mv_standardizer() without within."
+        )
 
 
 def _group_codes(X: Trials) -> Array:

@@ -3,7 +3,7 @@
 # Defaults and the fields of a `stat` rest on these, so no plugin may take their names.
 RESERVED_METRICS = [
     *("accuracy", "bac", "logprob", "auc", "contingency", "cfmatrix"),
-    *("correlation", "coefdet", "invresvar", "press", "r2"),
+    *("correlation", "foldcorrelation", "coefdet", "invresvar", "press", "r2"),
 ]
 _MODULES = {
     "metrics": [*RESERVED_METRICS, "mae", "mse"],

@@ -1,5 +1,6 @@
 """Decoding in each neighbourhood of a volume."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -18,11 +19,12 @@ from ftmv.selectors.spheres import by_tiles
 from ftmv.solvers.jit import Array
 from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
 from ftmv.validation.metrics import Metric
-from ftmv.validation.problems import Problems, with_fixed_folds
+from ftmv.validation.problems import Problems
 from ftmv.validation.scoring import Scores, best_first, score_problems
+from ftmv.validation.significance import why_no_pvalue
 from ftmv.validation.subjects import leaves_datasets_out, pooled
 
-_VALIDATOR = ft_mv_crossvalidator(mva=ft_mv_svm(), nfolds=5, metric="accuracy", sigtest="mcnemar")
+_VALIDATOR = ft_mv_crossvalidator(mva=ft_mv_svm(), nfolds=5, sigtest="mcnemar")
 
 
 class ft_mv_searchlight(SphereMap):
@@ -44,7 +46,8 @@ class ft_mv_searchlight(SphereMap):
         If empty, every count is tried or, past 512 spheres, some 35 counts from 1 to 1,000.
     center : keep the centres and not the whole spheres.
     compact : if false, keep each sphere's trained validator in `vld`.
-    validator : by default 5 folds of ft_mv_svm, with 'accuracy' and 'mcnemar'.
+    validator : by default 5 folds of ft_mv_svm, with 'mcnemar'. Without a metric, that is
+        'accuracy', 'bac' for unequal classes, or 'foldcorrelation' for a regression.
 
     Training sets, for each sphere, `centers` and `original` (cells of the volume, from 1),
     `spheres` (columns of X), `value` and `pvalue` (not corrected for the number of spheres; see
@@ -82,12 +85,17 @@ class ft_mv_searchlight(SphereMap):
             X, Y = admission.for_training(self, *self._joined(X, Y), continues=False, fixed=False)
             self._was_pooled = True
         self._lay_out(X)
-        self._validator = validator = with_fixed_folds(self.validator)
+        is_inner, problems = X.in_fold, Problems.own(self.validator, X, Y).as_map()
+        self._validator = validator = problems.validator
+        X, self._dependence = problems.plan.X[0], problems.plan.dependence
         dead = X.is_constant()
         found = self._alive(dead)
-        scores, problems = self._scored(X, Y, found, pvalues=True)
+        scores = self._scored(X, Y, found, pvalues=True)
         self.value, self.pvalue = scores.value[0], scores.pvalue[0]
         self.metric, self.chance = scores.metric.name, problems.chance()
+        (verdict,) = self._dependence
+        if validator.sigtest and problems.nclasses and verdict.objection and not is_inner:
+            warnings.warn(why_no_pvalue(validator.sigtest, verdict), stacklevel=3)
         if not self.compact:
             self.vld = [
                 None if np.isnan(value) else validator.train(found.cut(X, s), Y)
@@ -112,8 +120,8 @@ class ft_mv_searchlight(SphereMap):
 
     def _scored(
         self, X: Trials, Y: Design, found: Subsets, relabelings: Any = None, pvalues: bool = False
-    ) -> tuple[Scores, Problems]:
-        """Return labelings by spheres, and the problems that they came from."""
+    ) -> Scores:
+        """Return labelings by spheres."""
         order = by_tiles(self._centre_cells(), tuple(self.indims))
         order = order[found.sizes[order] > 0]
         if not order.size:
@@ -123,14 +131,14 @@ class ft_mv_searchlight(SphereMap):
         problems = Problems.own(
             self._validator, X, Y, subsets=found.take(order), relabelings=relabelings
         )
-        scores = score_problems(problems, X, Y, pvalues=pvalues, title="searchlight")
+        scores = score_problems(problems, pvalues=pvalues, title="searchlight")
         value, pvalue = np.full((2, scores.value.shape[1], len(found)), np.nan)
         value[:, order], pvalue[:, order] = scores.value[0], scores.pvalue[0]
-        return Scores(value, pvalue, scores.metric), problems
+        return Scores(value, pvalue, scores.metric)
 
     def _rescored(self, X: Any, Y: Any, relabelings: Array | None = None) -> Array:
         X, Y = self._joined(X, Y)
-        return self._scored(X, Y, self._alive(X.is_constant()), relabelings)[0].value
+        return self._scored(X, Y, self._alive(X.is_constant()), relabelings).value
 
     def _map_alone(self) -> Self:
         """Choosing the best spheres can take longer than the map, so it must be asked for."""
@@ -157,7 +165,7 @@ class ft_mv_searchlight(SphereMap):
         if len(self.counts) > 1:
             try:
                 problems = Problems.own(validator, X, Y, subsets=candidates)
-                scored = score_problems(problems, X, Y, title="sphere selection")
+                scored = score_problems(problems, title="sphere selection")
             except InputError as error:
                 error.add_note(
                     "That is for the best spheres' joined features, which have no shape. Set "

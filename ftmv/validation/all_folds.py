@@ -27,6 +27,7 @@ from ftmv.validation.running import FoldTested, train_on, tried_on
 from ftmv.validation.tested import lack_a_class
 from ftmv.validation.training_score import on_training_trials
 from ftmv.validation.tuning import tuned
+from ftmv.validation.weights import model_at_input
 
 _TITLE = "cross-validation"
 _HOARD = 2**27  # bytes
@@ -196,7 +197,7 @@ def _result(job: Job, f: int, trained: ft_mv_method | None) -> FoldResult:
         tested=tested if job.even is None else _ready_to_pool(job, job.even, f, trained, tested),
         training=on_training_trials(job.plan, f, trained) if job.scores_training else None,
         nfeatures=np.nan if shape is None else math.prod(shape),
-        maps=(trained.model(), fold_patterns(trained)) if job.compact else None,
+        maps=(model_at_input(trained), fold_patterns(trained)) if job.compact else None,
         digest=job.digest and job.digest(trained),
     )
 

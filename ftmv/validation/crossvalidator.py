@@ -1,11 +1,14 @@
 """Cross-validation."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from ftmv.base import checks
-from ftmv.base.method import Model
+from ftmv.base.analysis import ft_mv_analysis
+from ftmv.base.method import Model, aligned_with, ft_mv_method
+from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.options import learned, option
 from ftmv.validation import records
 from ftmv.validation.all_folds import FoldMeans, Job, run_folds, would_hoard
@@ -13,13 +16,15 @@ from ftmv.validation.given_folds import as_folds
 from ftmv.validation.mean_model import MeanModel, warn_of_empty_entries
 from ftmv.validation.mean_patterns import validated_patterns
 from ftmv.validation.metrics import find_metric
-from ftmv.validation.plan import make_plan
+from ftmv.validation.plan import Plan, make_plan
 from ftmv.validation.scored_folds import ScoredFolds
 from ftmv.validation.significance import as_sigtest
 from ftmv.validation.tested import metric_for
 from ftmv.validation.training_score import Unscored, is_small
+from ftmv.validation.training_task import ALSO_VALIDATED, training_task, validated
 from ftmv.validation.tuning import able_to_continue, as_amounts, as_tune_options
 from ftmv.validation.vocabulary import as_vocabulary, vocabulary_for
+from ftmv.validation.weights import model_at_input
 
 _SCHEMES = ["bootstrap", "jackknife", "online", "datasets"]
 _as_count = checks.number(
@@ -77,6 +82,8 @@ class ft_mv_crossvalidator(ScoredFolds):
 
     Training sets `trainfolds`, `testfolds`, `post` (the output of `test`) and `design` (the true
     Y), each a list over folds, or over datasets and then folds. Fine-tuning sets `tunefolds`.
+    `independence` says which trials were taken to depend on each other. If datasets differ in
+    their number of folds, `each` has the validation of each.
 
     >>> from ftmv import datasets, ft_mv_standardizer, ft_mv_svm
     >>> d = datasets.simulate_digits()
@@ -121,13 +128,16 @@ class ft_mv_crossvalidator(ScoredFolds):
         Subjects that ft_mv_roipad joined give a list, with a pattern in each one's own voxels.
         """
         self._require_trained("has no patterns")
-        return validated_patterns(self, X, groups)
+        if self.each is None:
+            return validated_patterns(self, X, groups)
+        datasets = None if X is None else self._read(X, groups)
+        return [each.patterns(x) for x, each in aligned_with(datasets, self.each)]
 
     @property
     def model(self) -> list[Any]:  # type: ignore[override]
         """The mean over folds of the last step's model: a list of arrays.
 
-        After a selector, an entry may stand for another feature in each fold: use `patterns`.
+        After a selector or PCA, each fold's model is first carried back to the input's features.
         """
         model = self._mean_model()[0]
         if self._model_varies:
@@ -138,6 +148,8 @@ class ft_mv_crossvalidator(ScoredFolds):
     def model_se(self) -> list[Any] | None:
         """The standard error of each entry of `model`, by jackknife or bootstrap; else None."""
         self._require_trained("has no model")
+        if self.each is not None and self.each[0]._se_factor is not None:
+            return [each.model_se for each in self.each]
         if self._se_factor is not None:
             self._mean_model()
             if self._model_varies:
@@ -154,6 +166,9 @@ class ft_mv_crossvalidator(ScoredFolds):
         if self.finetune is not None:
             mva = able_to_continue(mva, changes)
         plan = make_plan(self._options, mva, X, Y)
+        if len({len(folds) for folds in plan.folds}) > 1:
+            self._fit_each(mva, plan, digest)
+            return
         if self._training_size is not None:
             plan = plan.with_training_size(self._training_size, self.init or 0)
         if self.metric:
@@ -182,7 +197,7 @@ class ft_mv_crossvalidator(ScoredFolds):
         self._sizes = records.sizes(plan, results)
         self._tuning = records.tuning(plan, results) if plan.fine_tunes else None
         self._scores_time_points, self._times_tested = plan.scores_time_points, plan.times_tested
-        self._labels_belong_to_groups = plan.labels_belong_to_groups
+        self._note_design(plan, is_tested_now=bool(self.sigtest or digest))
         self._model: Model | None = None
         if self.compact:
             self._keep_model(means.models)
@@ -190,14 +205,60 @@ class ft_mv_crossvalidator(ScoredFolds):
         if self.verbose:
             print(f"validated {mva.name()} on {len(results)} folds")
 
+    def _note_design(self, plan: Plan, is_tested_now: bool) -> None:
+        """Keep what chance levels and p-values need to know of the design."""
+        self._dependence = plan.dependence
+        self._trains_evenly = [plan.trains_evenly(d) for d in range(len(plan.X))]
+        # To ask for a test that one's own groups rule out is an error.
+        self._labels_belong_to_groups = any(
+            each.labels_belong_to_groups and not each.groups_are_inferred and bool(each.objection)
+            for each in self._dependence
+        )
+        if plan.transfer is None or not plan.Y[0].settled or plan.scores_time_points:
+            return
+        if is_small(plan) and not self.compact:
+            self._training_task = training_task(self, plan._replace(X=[x.kept() for x in plan.X]))
+        elif is_tested_now:
+            self._training_task = validated(*training_task(self, plan))
+        else:
+            self._training_task = (
+                f"{ALSO_VALIDATED}, which were not kept. Set sigtest before train."
+            )
+
+    def _fit_each(self, mva: ft_mv_method, plan: Plan, digest: Any) -> None:
+        """Validate the datasets one by one, as they differ in their number of folds."""
+        self.each = []
+        for d, (X, Y) in enumerate(zip(plan.X, plan.Y, strict=True)):
+            alone = self.fresh()
+            for name in ("trainfolds", "testfolds"):
+                if (folds := self._options[name]) and isinstance(folds[0], list):
+                    setattr(alone, name, folds[d])
+            self.each.append(alone.train(X, Y, digest=digest))
+        for name in ("trainfolds", "testfolds", "post", "design"):
+            setattr(self, name, [getattr(each, name) for each in self.each])
+        for name in ("_tested", "_sizes", "_dependence", "_trains_evenly"):
+            setattr(self, name, [getattr(each, name)[0] for each in self.each])
+        if self.each[0].classes is not None:
+            self.classes = [each.classes for each in self.each]
+        vocabulary = None if plan.timewise else vocabulary_for(None, plan.Y)
+        self._vocabulary = vocabulary and vocabulary.rows
+        self._scores_time_points = plan.scores_time_points
+        # Past its last fold, a dataset has an untrained method.
+        folds = zip_longest(*(each.mva for each in self.each), fillvalue=mva)
+        self.mva = [ft_mv_analysis([ft_mv_ndata.of(list(trained), mva)]) for trained in folds]
+
     def _mean_model(self) -> Model:
         """Average when first asked, as some models cost more than their training."""
         self._require_trained("has no model")
+        if self.each is not None:
+            models = [each._mean_model() for each in self.each]
+            self._model_varies = any(each._model_varies for each in self.each)
+            return [arrays for arrays, _ in models], models[0][1]
         if self._model is None:
             mean = MeanModel(spread=self._se_factor is not None)
             for trained in self.mva if isinstance(self.mva, list) else []:
                 if trained._is_trained():
-                    mean.add(trained.model())
+                    mean.add(model_at_input(trained))
             return self._keep_model(mean)
         return self._model
 

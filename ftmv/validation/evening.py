@@ -32,7 +32,7 @@ def evened(folds: list[Fold], X: Trials, Y: Design, nfeatures: int) -> list[Arra
     rows, codes = _distinct_rows(folds, Y), Y.codes
     fewest = _class_sizes(rows, Y).min(axis=0)
     quota = np.where(fewest > 0, fewest, len(X))
-    _, unit = np.unique(X.origin if X.groups is None else X.groups, return_inverse=True)
+    _, unit = np.unique(X.units, return_inverse=True)
     rng, kept = np.random.default_rng(0), []
     for each in rows:
         # Whole groups go first, so that their number is evened too.

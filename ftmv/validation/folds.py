@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from ftmv.base.dependence import labels_belong_to, numbered
 from ftmv.base.design import Design
 from ftmv.base.errors import InputError
 from ftmv.base.trials import Trials
@@ -46,15 +47,18 @@ class Fold:
 
 
 class Units:
-    """What a split keeps whole: a group or, without groups, a trial with its copies."""
+    """What a split keeps whole: a group, a block, or a trial with its copies."""
 
     def __init__(
         self, X: Trials, Y: Design, keys: Array | None = None, stratify: bool = True
     ) -> None:
-        self.grouped = X.groups is not None
+        self.are_blocks = keys is None and X.groups is None and "units" in X.facts
+        if self.are_blocks:
+            keys = _splittable(X, Y)
+            self.are_blocks = keys is not X.origin
+        self.grouped = X.groups is not None or self.are_blocks
         self.labelled = Y.labelled
-        if keys is None:
-            keys = X.origin if X.groups is None else X.groups
+        keys = X.units if keys is None else keys
         self.keys, first, self.of_row = np.unique(keys, return_index=True, return_inverse=True)
         self.first_row = first
         # Units without a labelled trial are never tested.
@@ -63,6 +67,17 @@ class Units:
 
     def __len__(self) -> int:
         return len(self.testable)
+
+    def most_folds(self) -> int:
+        """Return how many folds there can be.
+
+        Blocks are few enough for each fold to test every class. A fold of one block would be
+        judged by its neighbours, which have other labels, and score far below chance.
+        """
+        if not (self.are_blocks and holds_labels(self._Y)):
+            return len(self)
+        rows = self.labelled
+        return max(2, blocks_a_class(self.of_row[rows], self._Y.codes[rows]))
 
     def fold(self, tested: Array) -> Fold:
         """Return the fold that tests these units and trains on all others."""
@@ -80,19 +95,62 @@ class Units:
         )
 
     def strata(self) -> Array:
-        """Return, for each testable trial, the rank of its row of Y among the distinct rows."""
+        """Return, for each testable trial, the number of its row of Y among the distinct rows."""
         if not self._stratify:
             return np.arange(len(self))
-        return row_ranks(self._Y.values[self.first_row[self.testable]])
+        return by_first_trial(row_ranks(self._Y.values[self.first_row[self.testable]]))
 
     def class_counts(self) -> Array:
         """Return testable groups by classes; one column of sizes where Y is not labels."""
         rows = self.labelled
         has_classes = self._stratify and holds_labels(self._Y)
-        codes = self._Y.codes[rows] if has_classes else np.zeros(rows.sum(), int)
+        codes = by_first_trial(self._Y.codes[rows]) if has_classes else np.zeros(rows.sum(), int)
         counts = np.zeros((len(self.keys), codes.max() + 1))
         np.add.at(counts, (self.of_row[rows], codes), 1)
         return counts[self.testable]
+
+
+def _splittable(X: Trials, Y: Design) -> Array:
+    """Return blocks that leave each class something to train on, or else `X.origin`."""
+    rows = np.flatnonzero(Y.labelled)
+    blocks = numbered(X.units)
+    if not holds_labels(Y):
+        return blocks if np.ptp(blocks[rows]) else X.origin
+    codes = Y.codes[rows]
+    spread = _blocks_of_classes(blocks[rows], codes)
+    if spread.max() < 2:
+        return X.origin
+    halves = np.zeros(len(X), bool)
+    for lone in np.flatnonzero(spread == 1):
+        own = rows[codes == lone]
+        halves[own] = X.origin[own] > np.median(X.origin[own])
+    return 2 * blocks + halves
+
+
+def _blocks_of_classes(blocks: Array, codes: Array) -> Array:
+    width = blocks.max() + 1
+    return np.bincount(np.unique(codes * width + blocks) // width)
+
+
+def blocks_a_class(blocks: Array, codes: Array) -> int:
+    """Return in how many blocks a class lies: the lower median, lest a rare one rule."""
+    spread = _blocks_of_classes(blocks, codes)
+    spread = np.sort(spread[spread > 0])
+    return int(spread[(len(spread) - 1) // 2])
+
+
+def with_every_class(nfolds: int, X: Trials, Y: Design) -> int:
+    """Return `nfolds`, or as many fewer as it takes for each fold to have every class."""
+    rows, codes = Y.labelled, Y.coded().codes
+    spread = _blocks_of_classes(numbered(X.units[rows]), codes[rows])
+    fewest = int(spread[spread > 0].min())
+    return fewest if 2 <= fewest < nfolds else nfolds
+
+
+def by_first_trial(codes: Array) -> Array:
+    """Number the classes in the order in which they begin, so that no draw follows their names."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
 
 
 def row_ranks(values: Array) -> Array:
@@ -188,20 +246,13 @@ def online_folds(units: Units) -> list[Fold]:
     ]
 
 
-def one_label_a_group(X: Trials, Y: Design) -> bool:
-    if X.groups is None or not holds_labels(Y):
-        return False
-    counts = Units(X, Y).class_counts()
-    return bool(((counts > 0).sum(axis=1) == 1).all() and counts.max() > 1)
-
-
 def require_a_known_class(folds: list[Fold], X: Trials, Y: Design) -> None:
     """Refuse groups that leave a classifier no fold in which it could be right."""
     if X.groups is None or not Y.settled:
         return
     codes = Y.codes
     is_known = (np.isin(codes[fold.test], codes[fold.train]).any() for fold in folds)
-    if not any(is_known) and one_label_a_group(X, Y):
+    if not any(is_known) and labels_belong_to(X.groups, Y) and len(set(X.groups)) < len(X):
         raise InputError(
             "No fold tests a class that it was trained on, as there are too few groups. Each "
             "class needs two groups or more."
@@ -214,7 +265,9 @@ def balanced(fold: Fold, Y: Design, rng: np.random.Generator, how: bool | str) -
     'oversample' does only the first; 'undersample' instead cuts the training set.
     """
     codes = Y.codes
-    members = [fold.train[codes[fold.train] == k] for k in np.unique(codes[fold.train]) if k >= 0]
+    taught = fold.train[codes[fold.train] >= 0]
+    numbers = by_first_trial(codes[taught])
+    members = [taught[numbers == k] for k in np.unique(numbers)]
     if how == "undersample":
         fewest = min(map(len, members), default=0)
         kept = [rng.choice(rows, fewest, replace=False) for rows in members]

@@ -49,6 +49,11 @@ def fold_scheme(options: Mapping[str, Any]) -> Any:
     return "given" if options["trainfolds"] or options["testfolds"] else options["nfolds"]
 
 
+def are_users_own(scheme: Any) -> bool:
+    """Say whether a `fold_scheme` is listed folds or a splitter, and not drawn by ftmv."""
+    return scheme == "given" or not isinstance(scheme, str | int | float)
+
+
 def given_folds(trainfolds: Any, testfolds: Any, datasets: list[Trials]) -> list[list[Fold]]:
     """Return each dataset's folds; the list that is missing is the other's complement."""
     plans = []
@@ -64,10 +69,6 @@ def given_folds(trainfolds: Any, testfolds: Any, datasets: list[Trials]) -> list
         test = test or [_complement(rows, len(X)) for rows in train]
         plans.append(
             [_checked(Fold(*pair), f, X) for f, pair in enumerate(zip(train, test, strict=True), 1)]
-        )
-    if len({len(folds) for folds in plans}) > 1:
-        raise InputError(
-            f"The datasets have {[len(folds) for folds in plans]} folds. Give each as many."
         )
     return plans
 
@@ -119,6 +120,29 @@ def _complement(rows: Array, ntrials: int) -> Array:
     return np.flatnonzero(others)
 
 
+def _refuse_split_groups(fold: Fold, number: int, X: Trials) -> None:
+    verdict = X.dependence
+    are_inferred = verdict is not None and verdict.groups_are_inferred
+    if X.groups is None or (verdict and are_inferred and not verdict.labels_belong_to_groups):
+        return
+    if (split := np.intersect1d(X.groups[fold.train], X.groups[fold.test])).size:
+        raise InputError(
+            f"Group {split.tolist()[0]!r} is in both the training and the test set of fold "
+            f"{number}. Give folds that keep each group whole, or let nfolds draw them."
+            + are_inferred
+            * " The groups are the input structures, which have one label each. If their trials "
+            "are independent, set groups='independent'."
+        )
+
+
+def tested_only(folds: list[Fold], ntrials: int) -> Array | None:
+    """Return a mask of the test trials, if no fold trains on any of them; else None."""
+    trained, tested = np.zeros((2, ntrials), bool)
+    for fold in folds:
+        trained[fold.train] = tested[fold.test] = True
+    return None if (trained & tested).any() else tested
+
+
 def _checked(fold: Fold, number: int, X: Trials) -> Fold:
     in_both = fold.train[np.isin(fold.train, fold.test, kind="table")]
     if in_both.size:
@@ -126,14 +150,7 @@ def _checked(fold: Fold, number: int, X: Trials) -> Fold:
             f"Trial {in_both[0] + 1} is in both the training and the test set of fold {number}. "
             "Give only testfolds: the training set is then the rest."
         )
-    if (
-        X.groups is not None
-        and (split := np.intersect1d(X.groups[fold.train], X.groups[fold.test])).size
-    ):
-        raise InputError(
-            f"Group {split.tolist()[0]!r} is in both the training and the test set of fold "
-            f"{number}. Give folds that keep each group whole, or let nfolds draw them."
-        )
+    _refuse_split_groups(fold, number, X)
     # An outer `balance` may have copied a test trial.
     train = fold.train[~np.isin(X.origin[fold.train], X.origin[fold.test], kind="table")]
     if not (train.size and fold.test.size):

@@ -1,5 +1,6 @@
 """The score against the size of the training set."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ class ft_mv_learningcurve(Scorer):
             summaries.append(trained._summaries())
             metric = trained._ranking_metric(None)
             each = [fold_means(metric, joined_parts(parts)) for parts in trained._parts()]
-            by_fold.append(mean_of_defined(each, axis=0))
+            by_fold.append(mean_of_defined(list(zip_longest(*each, fillvalue=np.nan)), axis=1))
 
         def curve(name: str) -> Array:
             return np.array([np.mean([each[name] for each in own]) for own in summaries])
@@ -92,3 +93,4 @@ class ft_mv_learningcurve(Scorer):
         self.ntrials, self.value, self.training = map(curve, ("ntrials", "test", "training"))
         self.chance, self.metric = float(curve("chance")[0]), metric.name
         self.classes, self._by_fold = trained.classes, np.array(by_fold)
+        self._dependence = trained._dependence

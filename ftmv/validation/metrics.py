@@ -33,7 +33,8 @@ class Metric(NamedTuple):
     within_folds : average over the folds for which it is defined, and never pool them.
     for_values : what stands in for this metric of classes when a regressor is scored.
     ranks_items : `compute` gets `vocabulary` too, and gives one score for all columns.
-    across_folds : what stands in for this metric in a validator that was given no vocabulary.
+    across_folds : what stands in for this metric in a validator, unless it was given a vocabulary.
+    even_chance : what stands in for `chance` if the classes were equally large in training.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Metric(NamedTuple):
     ranks_items: bool = False
     vocabulary: Array | None = None
     across_folds: "Metric | None" = None
+    even_chance: Callable[[Any, Any], float] | None = None
 
     def suits(self, is_classifier: bool) -> bool:
         """Say whether it can score this kind of method."""
@@ -58,6 +60,24 @@ class Metric(NamedTuple):
 def share_of_commonest(k: int, truth: Array, nclasses: int) -> float:
     """Return how often it is right always to name the k commonest classes."""
     return float(np.sort(np.bincount(truth))[-k:].sum() / len(truth))
+
+
+def are_even(counts: Array) -> bool:
+    """Say whether the classes that occur are equally large, to one trial or to 4%."""
+    counts = counts[counts > 0]
+    return bool(
+        not counts.size or np.ptp(counts) <= 1 + 1e-9 or counts.max() <= 1.04 * counts.mean()
+    )
+
+
+def of_even_classes(level: Callable[[Array, int], float], truth: Array, nclasses: int) -> float:
+    """Of unequal classes, what noise scores depends on how much a method favours the larger."""
+    return level(truth, nclasses) if are_even(np.bincount(truth)) else np.nan
+
+
+def among_classes(k: int, truth: Array, nclasses: int) -> float:
+    """Return how often k guesses are right, if no class is favoured."""
+    return min(1.0, k / nclasses)
 
 
 def _one_in_classes(truth: Array, nclasses: int) -> float:
@@ -131,6 +151,11 @@ def _coefdet(truth: Array, test: Array) -> Array:
     return _correlation(truth, test) ** 2
 
 
+def _predictive_coefdet(truth: Array, test: Array) -> Array:
+    """Each fold predicts about its training mean, so the pooled r of noise is far below 0."""
+    return np.maximum(_correlation(truth, test), 0) ** 2
+
+
 def _invresvar(truth: Array, test: Array) -> Array:
     return truth.shape[-2] / _press(truth, test)
 
@@ -143,14 +168,23 @@ def _mae(truth: Array, test: Array) -> Array:
     return abs(truth - test).mean(axis=-2)
 
 
-accuracy = Metric("accuracy", _accuracy, True, "winner", chance=partial(share_of_commonest, 1))
+accuracy = Metric(
+    "accuracy",
+    _accuracy,
+    True,
+    "winner",
+    chance=partial(of_even_classes, partial(share_of_commonest, 1)),
+    even_chance=partial(among_classes, 1),
+)
 bac = Metric("bac", _bac, True, "winner", chance=_one_in_classes)
 logprob = Metric("logprob", _logprob, True, "test")
 auc = Metric("auc", _auc, True, "decision", by_fold=True, chance=0.5, takes_margins=True)
 contingency = Metric("contingency", _contingency, True, "winner", sign=0)
 cfmatrix = Metric("cfmatrix", _cfmatrix, True, "winner", sign=0)
-correlation = Metric("correlation", _correlation, False, "test", chance=0.0)
+correlation = Metric("correlation", _correlation, False, "test")
+foldcorrelation = correlation._replace(name="foldcorrelation", chance=0.0, within_folds=True)
 coefdet = Metric("coefdet", _coefdet, False, "test")
+coefdet = coefdet._replace(across_folds=coefdet._replace(compute=_predictive_coefdet))
 invresvar = Metric("invresvar", _invresvar, False, "test")
 press = Metric("press", _press, False, "test", sign=-1)
 r2 = Metric("r2", _r2, False, "test", chance=0.0)

@@ -26,6 +26,7 @@ class _Settings(Configurable):
     X: Any = None
     Y: Any = None
     groups: Any = None
+    blocks: Any = None
     type: str = option(default="classification", check=checks.choice("type", _METRICS))
     metric: str | None = None
     sigtest: str | None = None
@@ -42,7 +43,7 @@ def ft_mv_test(*pairs: Any, **options: Any) -> tuple[Any, Any, ft_mv_crossvalida
     """Cross-validate, and return (performance, significance, the trained validator).
 
     mva, validator : a method, or a whole crossvalidator.
-    X, Y, groups : the data; without them, `ftmv.datasets.simulate_digits()`.
+    X, Y, groups, blocks : the data; without them, `ftmv.datasets.simulate_digits()`.
     type : 'classification', 'regression' or 'reconstruction'. A reconstruction's Y of over 256
         columns is read as square images and cut to 16 x 16.
     metric : by default 'accuracy', 'invresvar' or 'correlation', for the three types.
@@ -56,7 +57,7 @@ def ft_mv_test(*pairs: Any, **options: Any) -> tuple[Any, Any, ft_mv_crossvalida
     """
     # The data are taken out first, as options are copied.
     named = named_values("ft_mv_test", pairs, options)
-    data = {name: value for name, value in named if name in ("X", "Y", "groups")}
+    data = {name: value for name, value in named if name in ("X", "Y", "groups", "blocks")}
     settings = _Settings(**{name: value for name, value in named if name not in data})
     if settings.validator is None:
         validator = ft_mv_crossvalidator(
@@ -86,7 +87,7 @@ def ft_mv_test(*pairs: Any, **options: Any) -> tuple[Any, Any, ft_mv_crossvalida
         }[settings.type]
     if settings.type == "reconstruction":
         Y = [_thumbnails(each) for each in as_list(Y)] if is_several(Y) else _thumbnails(Y)
-    trained = validator.train(X, Y, data.get("groups"))
+    trained = validator.train(X, Y, data.get("groups"), blocks=data.get("blocks"))
     return trained.performance(), trained.significance(), trained
 
 

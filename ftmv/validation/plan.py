@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftmv.base.dependence import Dependence, labels_belong_to
 from ftmv.base.design import Design
 from ftmv.base.errors import InputError, LimitError
 from ftmv.base.memory import copies_that_fit, require_memory
@@ -14,22 +15,29 @@ from ftmv.base.method import ft_mv_method
 from ftmv.base.sequences import coded_over_time
 from ftmv.base.trials import Trials
 from ftmv.engine.threads import thread_count
+from ftmv.splits.judgement import judged, unjudged
 from ftmv.validation.folds import (
     Fold,
     Units,
     balanced,
     holds_labels,
-    one_label_a_group,
     online_folds,
     require_a_known_class,
     tested_units,
 )
-from ftmv.validation.given_folds import fold_scheme, given_folds, split_folds
+from ftmv.validation.given_folds import (
+    are_users_own,
+    fold_scheme,
+    given_folds,
+    split_folds,
+    tested_only,
+)
+from ftmv.validation.metrics import are_even
 from ftmv.validation.resampling import averaged, bootstrap_folds, subsampled
 from ftmv.validation.scorer import refuse_scorers
 from ftmv.validation.subjects import (
     dataset_folds,
-    have_one_label_each,
+    joins_datasets,
     leaves_datasets_out,
     pooled,
     require_shared_classes,
@@ -52,6 +60,9 @@ class Plan(NamedTuple):
     `timewise` says that the method answers at each time point. `by_dataset` says that
     the datasets were pooled, and that each is left out in turn. `follows_labels`
     says that the rows depend on the labels beyond the stratification of the test sets.
+    `transfer` is None or, if the user's own folds never train on a tested trial, each dataset's
+    test trials, judged as a design of their own. `splits_blocks` says that the user's folds have
+    a block on both sides. Datasets may differ in their number of folds.
     """
 
     X: list[Trials]
@@ -62,6 +73,31 @@ class Plan(NamedTuple):
     timewise: bool = False
     by_dataset: bool = False
     follows_labels: bool = False
+    transfer: list[Trials] | None = None
+    splits_blocks: bool = False
+
+    @property
+    def inputs(self) -> tuple[Any, Any]:
+        """X and Y as `train` takes them, with their judgement."""
+        return (self.X, self.Y) if self.several else (self.X[0], self.Y[0])
+
+    @property
+    def dependence(self) -> list[Dependence]:
+        """The verdict on each dataset's test trials."""
+        verdicts = [X.dependence for X in self.transfer or self.X if X.dependence]
+        if not self.splits_blocks:
+            return verdicts
+        note = " Your own folds split them, which can lift the score above chance."
+        return [replace(each, statement=each.statement + note) for each in verdicts]
+
+    def trains_evenly(self, d: int) -> bool:
+        """Say whether the classes of dataset d have about as many distinct training trials."""
+        Y, counts = self.Y[d], np.zeros(len(self.Y[d]))
+        if not (Y.settled and Y.noutputs == 1):
+            return False
+        for fold in self.folds[d]:
+            counts[fold.train] += 1 / len(self.folds[d])
+        return are_even(np.bincount(Y.codes + 1, counts)[1:])
 
     def workers(self, method: ft_mv_method, nfeatures: int | None = None) -> int:
         """Return how many folds of `method` fit in memory at once; 0 if it may not be threaded."""
@@ -87,7 +123,7 @@ class Plan(NamedTuple):
     @property
     def scores_each_dataset(self) -> bool:
         """Datasets with one label each, as patients have, are only scored together."""
-        return self.by_dataset and not have_one_label_each(self.X[0], self.Y[0])
+        return self.by_dataset and not labels_belong_to(self.X[0].subjects, self.Y[0])
 
     @property
     def fine_tunes(self) -> bool:
@@ -97,17 +133,12 @@ class Plan(NamedTuple):
     def scores_time_points(self) -> bool:
         return self.timewise and self.Y[0].noutputs > 1
 
-    @property
-    def labels_belong_to_groups(self) -> bool:
-        """Say whether each group has one label, so that its trials are not independent."""
-        return any(one_label_a_group(X, Y) for X, Y in zip(self.X, self.Y, strict=True))
-
     def with_training_size(self, size: float, init: int) -> "Plan":
         """Return the plan with fewer training trials. Smaller sets lie within larger ones."""
         folds = []
         for X, Y, own in zip(self.X, self.Y, self.folds, strict=True):
             # There the groups are the samples, so a small set has few of them.
-            groups = X.groups if one_label_a_group(X, Y) else None
+            groups = X.groups if labels_belong_to(X.groups, Y) else None
             rng = np.random.default_rng([init, _SUBSAMPLE])
             folds.append([subsampled(fold, Y, size, rng, groups) for fold in own])
         return self._replace(folds=folds, follows_labels=True)
@@ -120,11 +151,24 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
     X, Y = pooled(options, mva, X, Y)
     datasets, designs = _as_lists(X, Y)
     is_inner = datasets[0].in_fold
-    datasets = [trials.but(in_fold=True) for trials in datasets]
     designs = [_settled(design, mva) for design in designs]
+    datasets = [
+        judged_for(mva, x, y).but(in_fold=True) for x, y in zip(datasets, designs, strict=True)
+    ]
     # Each dataset starts from the same seed, so that equal labels give equal folds.
     seed = np.random.SeedSequence(options["init"])
-    folds = _split(options, nfolds, datasets, designs, seed)
+    if joins_datasets(mva) or len(datasets) == 1 or nfolds == "given":
+        folds = _split(options, nfolds, datasets, designs, seed)
+    else:
+        pairs = zip(datasets, designs, strict=True)
+        folds = [_split(options, nfolds, [x], [y], seed)[0] for x, y in pairs]
+    if len({len(own) for own in folds}) > 1 and joins_datasets(mva):
+        raise InputError(
+            f"The datasets have {[len(own) for own in folds]} folds, but {mva.name()} joins them. "
+            "Give each as many."
+        )
+    transfer = _test_sides(mva, datasets, designs, folds) if are_users_own(nfolds) else None
+    splits_blocks = are_users_own(nfolds) and not transfer and any(map(_splits, datasets, folds))
     by_dataset = leaves_datasets_out(options)
     if nfolds not in ("given", "online") and len(folds[0]) > 1 and not (is_inner or mva.timewise):
         for own, trials, design in zip(folds, datasets, designs, strict=True):
@@ -173,7 +217,38 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
         timewise=bool(mva.timewise),
         by_dataset=by_dataset,
         follows_labels=bool(options["balance"]) or size > 1 or tunes or is_stratified_bootstrap,
+        transfer=transfer,
+        splits_blocks=splits_blocks,
     )
+
+
+def judged_for(mva: ft_mv_method, X: Trials, Y: Design) -> Trials:
+    """Return the trials with the judgement of which depend on each other, for this method's Y."""
+    if X.dependence is not None:
+        return X
+    Y = _settled(Y, mva)
+    if mva.timewise and Y.noutputs > 1:  # A trial then has no one label.
+        Y = Design.of(np.where(Y.labelled, np.arange(len(Y)), np.nan))
+        return judged(X, Y, are_classes=True)
+    return judged(X, Y, are_classes=Y.settled)
+
+
+def _splits(X: Trials, folds: list[Fold]) -> bool:
+    units = X.facts.get("units")
+    return units is not None and any(np.isin(units[f.test], units[f.train]).any() for f in folds)
+
+
+def _test_sides(
+    mva: ft_mv_method, X: list[Trials], Y: list[Design], folds: list[list[Fold]]
+) -> list[Trials] | None:
+    sides = []
+    for trials, design, own in zip(X, Y, folds, strict=True):
+        tested = tested_only(own, len(trials))
+        if tested is None or not design.labelled[tested].any():
+            return None
+        rows = np.flatnonzero(tested)
+        sides.append(judged_for(mva, unjudged(trials).take(rows), design.take(rows)))
+    return sides
 
 
 def _as_lists(X: Any, Y: Any) -> tuple[list[Trials], list[Design]]:
@@ -242,7 +317,7 @@ def _split(
         folds = _drawn(np.inf, _units(X, Y, options["stratify"]), generators)
     else:
         units = _units(X, Y, options["stratify"])
-        a_repeat = 1 if nfolds == "bootstrap" else min(np.ceil(nfolds), len(units[0]))
+        a_repeat = 1 if nfolds == "bootstrap" else min(np.ceil(nfolds), units[0].most_folds())
         if repeats > 1:
             rows = repeats * a_repeat * sum(map(len, X))
             require_memory(24 * rows, f"The folds of {repeats} repeats", "Use fewer.")
@@ -306,7 +381,7 @@ def _online(units: list[Units]) -> list[list[Fold]]:
 def _drawn(
     nfolds: float, units: list[Units], generators: list[np.random.Generator]
 ) -> list[list[Fold]]:
-    nfolds = min(nfolds, *map(len, units))
+    nfolds = min(nfolds, *(each.most_folds() for each in units))
     tested = [tested_units(each, nfolds, rng) for each, rng in zip(units, generators, strict=True)]
     return [
         [each.fold(chosen) for chosen in (tested[0] if each.shares_groups(units[0]) else own)]

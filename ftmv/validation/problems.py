@@ -96,13 +96,33 @@ class Problems(NamedTuple):
         Y, nothing = self.plan.Y[0], Outputs(np.empty(0))
         truth = as_indices(Y.values[:, 0]) if Y.settled else Y.values
         folds = [Tested(truth[fold.test], nothing) for fold in self.folds()]
-        return chance_level(self.metric(), folds, self.nclasses)
+        return chance_level(self.metric(), folds, self.nclasses, self.plan.trains_evenly(0))
+
+    def as_map(self) -> "Problems":
+        """Return the problems with a map's default metric, unless the validator has its own.
+
+        A map is tested against chance, so that metric has a level that no method moves.
+        """
+        if self.validator.metric or self.plan.timewise:
+            return self
+        validator, Y = self.validator.fresh(), self.plan.Y[0]
+        if Y.settled:
+            validator.metric = metric_of_map([Y.values[:, 0] for Y in self.plan.Y])
+        elif all(np.ptp(Y.values[fold.test], axis=0).any() for fold in self.folds()):
+            validator.metric = "foldcorrelation"
+        return self._replace(validator=validator)
 
     def workers(self) -> int:
         """Return how many tasks may run at once; 0 if they may not be threaded."""
         if not all(step.threadsafe for steps in self.variants for step in steps):
             return 0
         return self.plan.workers(ft_mv_analysis(list(self.variants[0])), self.widest)
+
+
+def metric_of_map(labels: Sequence[Array]) -> str:
+    """Return 'bac' if any of these vectors of codes has unequal classes, else 'accuracy'."""
+    counts = [np.unique(each[~np.isnan(each)], return_counts=True)[1] for each in labels]
+    return "bac" if any(np.ptp(each) > 1 for each in counts) else "accuracy"
 
 
 def with_fixed_folds(validator: ft_mv_crossvalidator, mva: Any = None) -> ft_mv_crossvalidator:

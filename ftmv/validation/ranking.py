@@ -9,7 +9,7 @@ import numpy as np
 from ftmv.base.errors import IllPosedError, InputError
 from ftmv.solvers.jit import Array
 from ftmv.solvers.retrieval import pairs_won, pairs_won_by_vectors, rivals, standard_rows
-from ftmv.validation.metrics import Metric, share_of_commonest
+from ftmv.validation.metrics import Metric, among_classes, of_even_classes, share_of_commonest
 from ftmv.validation.vocabulary import distinct_rows, places_in
 
 # From the true items, the scores of all items and the width of a tie, to the metric.
@@ -110,10 +110,8 @@ def _items_of_folds(truths: list[Array], vocabulary: Array | None) -> tuple[list
     return np.split(places_in(vocabulary, np.concatenate(truths)), ends), len(vocabulary)
 
 
-def _rank_by_frequency(truth: Array, nclasses: int) -> float:
-    """Return the score of always ranking the classes by how common they are."""
-    counts = np.sort(np.bincount(truth, minlength=nclasses))
-    return float(counts @ np.arange(len(counts)) / (len(truth) * max(len(counts) - 1, 1)))
+def _half(truth: Array, nclasses: int) -> float:
+    return 0.5
 
 
 def _rank_chance(truths: list[Array], vocabulary: Array | None) -> float:
@@ -162,11 +160,13 @@ def _ranking(name: str, score: _Score, of_classes: Any, of_embeddings: Any) -> M
 
 def top(k: int) -> Metric:
     """Return the share of trials whose item is among the k best. A tie goes to the earlier item."""
-    chances = partial(share_of_commonest, k), partial(_top_chance, k)
-    return _ranking(f"top{k}", partial(_top, k), *chances)
+    chances = partial(of_even_classes, partial(share_of_commonest, k)), partial(_top_chance, k)
+    metric = _ranking(f"top{k}", partial(_top, k), *chances)
+    return metric._replace(even_chance=partial(among_classes, k))
 
 
 pairwise = _ranking("pairwise", _pairwise, 0.5, 0.5)
-rank = _ranking("rank", _rank, _rank_by_frequency, _rank_chance)
+rank = _ranking("rank", _rank, partial(of_even_classes, _half), _rank_chance)
+rank = rank._replace(even_chance=_half)
 top1 = top(1)
 top5 = top(5)

@@ -6,6 +6,7 @@ positive in turn, and the scores are averaged.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -60,30 +61,37 @@ def _kappa(truth: Array, winner: Array, nclasses: int) -> Array:
 
 
 def _tpr_chance(truth: Array, nclasses: int) -> float:
-    # Of two unequal classes, it depends on how much the classifier favours the larger.
-    return 1 / len(np.unique(truth)) if nclasses > 2 else _f1_chance(truth, nclasses)
+    # Of two classes, it depends on how much training made the classifier favour one.
+    return 1 / len(np.unique(truth)) if nclasses > 2 else np.nan
 
 
-def _tnr_chance(truth: Array, nclasses: int) -> float:
-    return 1 - _tpr_chance(truth, nclasses)
+def _even_tpr_chance(truth: Array, nclasses: int) -> float:
+    return 1 / nclasses
 
 
 def _precision_chance(truth: Array, nclasses: int) -> float:
     return float(np.mean(truth == 1)) if nclasses == 2 else 1 / len(np.unique(truth))
 
 
-def _f1_chance(truth: Array, nclasses: int) -> float:
-    return 1 / nclasses if np.ptp(np.bincount(truth, minlength=nclasses)) <= 1 else np.nan
+def _even_f1_chance(truth: Array, nclasses: int) -> float:
+    """Return the harmonic mean of a class's share and of guessing it once in `nclasses`."""
+    shares = np.bincount(truth, minlength=nclasses) / len(truth)
+    each = 2 * shares / (shares * nclasses + 1)
+    return float(each[1] if nclasses == 2 else each[shares > 0].mean())
 
 
-def _metric(
-    name: str, of_each: Callable[[Counts], Array], need: str, chance: Callable[[Array, int], float]
-) -> Metric:
-    return Metric(name, partial(_rate, name, of_each, need), True, "winner", chance=chance)
+def _metric(name: str, of_each: Callable[[Counts], Array], need: str, **chances: Any) -> Metric:
+    return Metric(name, partial(_rate, name, of_each, need), True, "winner", **chances)
 
 
-tpr = _metric("tpr", _sensitivity, _A_POSITIVE, _tpr_chance)
-tnr = _metric("tnr", _specificity, _A_NEGATIVE, _tnr_chance)
-precision = _metric("precision", _precision, _A_POSITIVE, _precision_chance)
-f1 = _metric("f1", _f1, _A_POSITIVE, _f1_chance)
+tpr = _metric("tpr", _sensitivity, _A_POSITIVE, chance=_tpr_chance, even_chance=_even_tpr_chance)
+tnr = _metric(
+    "tnr",
+    _specificity,
+    _A_NEGATIVE,
+    chance=lambda truth, nclasses: 1 - _tpr_chance(truth, nclasses),
+    even_chance=lambda truth, nclasses: 1 - _even_tpr_chance(truth, nclasses),
+)
+precision = _metric("precision", _precision, _A_POSITIVE, chance=_precision_chance)
+f1 = _metric("f1", _f1, _A_POSITIVE, even_chance=_even_f1_chance)
 kappa = Metric("kappa", _kappa, True, "winner", chance=0.0)

@@ -2,11 +2,12 @@
 
 from typing import Any, Self
 
-from ftmv.base.options import Configurable, learned
+from ftmv.base.options import learned
 from ftmv.solvers.jit import Array
+from ftmv.validation.validated import Validated
 
 
-class ScoreMap(Configurable):
+class ScoreMap(Validated):
     """Abstract: a validator's score in each cell of a map, such as time points or spheres.
 
     Training also sets `_validator`: untrained, with its method and a fixed seed.
@@ -31,6 +32,10 @@ class ScoreMap(Configurable):
     def _adjacency(self) -> Any:
         """Return a sparse matrix that links neighbouring cells, in column-major order."""
         raise NotImplementedError
+
+    def _without_generalization(self) -> Self:
+        """Return an untrained copy in which each point is tested only where it was trained."""
+        return self.fresh()
 
     def _map_alone(self) -> Self:
         """Return an untrained copy that only makes the map, by its validator's own method."""

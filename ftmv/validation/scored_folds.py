@@ -1,21 +1,26 @@
 """What can be asked of the test sets that a crossvalidator has kept."""
 
+import textwrap
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ftmv.base.errors import InputError
+from ftmv.base.inputs import for_each
+from ftmv.base.options import learned
 from ftmv.solvers.jit import Array
 from ftmv.validation import summary
 from ftmv.validation.metrics import Metric
 from ftmv.validation.performance import as_result
 from ftmv.validation.scorer import Scorer
-from ftmv.validation.significance import against_majority, as_sigtest
+from ftmv.validation.significance import against_majority, as_sigtest, why_no_pvalue
 from ftmv.validation.subjects import leaves_datasets_out
 from ftmv.validation.summary import Results
 from ftmv.validation.tested import Tested, metric_for, one_score
 from ftmv.validation.training_score import Unscored
+from ftmv.validation.training_task import validated
 from ftmv.validation.tuning import TuningCurve
 from ftmv.validation.vocabulary import Vocabulary, vocabulary_for
 
@@ -35,6 +40,10 @@ class ScoredFolds(Scorer):
     _vocabulary: Array | None = None
     _scores_time_points = False
     _times_tested = 1
+    _trains_evenly: list[bool] | None = None
+    # For a transfer: a validation within its training trials, or why there is none.
+    _training_task: Any = None
+    each: Any = learned()
 
     def performance(self, metric: str | None = None) -> Any:
         """Return the metric over all folds, averaged over repeats; for several datasets, a list.
@@ -58,9 +67,9 @@ class ScoredFolds(Scorer):
         return scores[0] if len(scores) == 1 else scores
 
     def chance(self, metric: str | None = None) -> Any:
-        """Return what `performance` would be without information; NaN if there is no such level."""
+        """Return what `performance` would be on noise; NaN if that depends on the method."""
         found = self._metric(metric)
-        return self._for_each(lambda folds: summary.chance(found, folds))
+        return self._by_dataset(lambda d, folds: summary.chance(found, folds, self._is_even(d)))
 
     def summary(self, metric: str | None = None) -> Any:
         """Print and return how well the method generalises: a dict, or a list for several datasets.
@@ -79,6 +88,8 @@ class ScoredFolds(Scorer):
             print(
                 summary.as_text(each, title, self._sizes[d][2] if self._sizes else np.nan, lacking)
             )
+        if self._dependence:
+            print(textwrap.fill(self.independence, 100))
         return summaries[0] if len(summaries) == 1 else summaries
 
     def tuning_curve(self, metric: str | None = None) -> TuningCurve:
@@ -91,7 +102,10 @@ class ScoredFolds(Scorer):
         return TuningCurve(ntrials.copy(), scores.mean(axis=1), scores.T)
 
     def significance(self, sigtest: str | None = None) -> Any:
-        """Return the p-value against always answering the commonest class; NaN without a test."""
+        """Return the p-value against always answering the commonest class.
+
+        It is NaN without a test, and with a warning where the trials are not independent.
+        """
         name, is_classifier = as_sigtest(sigtest or self.sigtest, "sigtest"), self._is_classifier()
         if name is None:
             return self._for_each(lambda folds: np.array(np.nan))
@@ -104,16 +118,44 @@ class ScoredFolds(Scorer):
                 f"The time points of a trial are not independent, so the {name} test would be "
                 "invalid. Use ft_mv_permutation, which shuffles whole trials."
             )
+        if self.each is not None:
+            return [each.significance(name) for each in self.each]
         if self._labels_belong_to_groups:
             raise InputError(
                 f"Each group has one label, so its trials are not independent and the {name} test "
                 "would be invalid. Use ft_mv_permutation, which swaps the labels of whole groups."
             )
-        return self._for_each(lambda folds: against_majority(name, folds, self._times_tested))
+
+        def pvalue(d: int, folds: list[Tested]) -> Array:
+            verdict = self._dependence and self._dependence[d % len(self._dependence)]
+            if verdict and verdict.objection:
+                warnings.warn(why_no_pvalue(name, verdict), stacklevel=2)
+                return np.array(np.nan)
+            return against_majority(name, folds, self._times_tested)
+
+        pvalues = self._by_dataset(pvalue)
+        if self._training_task is None:
+            return pvalues
+        if isinstance(within := self._within_training(), str):
+            warnings.warn(f"The {name} test's p-values are NaN. {within}", stacklevel=2)
+            return for_each(pvalues, lambda each: each * np.nan)
+        if isinstance(pvalues, list):
+            pairs = zip(pvalues, within.significance(name), strict=True)
+            return [as_result(np.maximum(*pair)) for pair in pairs]
+        return as_result(np.maximum(pvalues, within.significance(name)))
 
     def _to_save(self, learned: dict[str, Any]) -> dict[str, Any]:
         """The training scores are saved, and not the data that they come from."""
-        return learned | {"_training": self._on_training()} if "_training" in learned else learned
+        now = {"_training": self._on_training, "_training_task": self._within_training}
+        return learned | {name: result() for name, result in now.items() if name in learned}
+
+    def _within_training(self) -> Any:
+        if isinstance(self._training_task, tuple):
+            self._training_task = validated(*self._training_task)
+        return self._training_task
+
+    def _is_even(self, d: int) -> bool | None:
+        return self._trains_evenly[d % len(self._trains_evenly)] if self._trains_evenly else None
 
     def _on_training(self) -> list[Any] | None:
         if isinstance(self._training, Unscored):
@@ -137,13 +179,15 @@ class ScoredFolds(Scorer):
 
     def _summaries(self, name: str | None = None) -> list[dict[str, Any]]:
         metric, summaries = self._ranking_metric(name), []
+        if self.each is not None:
+            return [own for each in self.each for own in each._summaries(metric.name)]
         training = [fold for fold in self._on_training() or [] if fold is not None]
         for d, parts in enumerate(self._parts()):
             own = [list(output) for output in zip(*(fold[d] for fold in training), strict=True)]
             ntrials, nfeatures, _ = self._sizes[d] if self._sizes else [np.nan] * 3
             sizes = {"ntrials": ntrials, "nfeatures": nfeatures}
             sizes["samples_per_feature"] = ntrials / nfeatures
-            summaries.append(summary.figures(metric, parts, own or None) | sizes)
+            summaries.append(summary.figures(metric, parts, own or None, self._is_even(d)) | sizes)
         return summaries
 
     def _is_classifier(self) -> bool:
@@ -151,11 +195,14 @@ class ScoredFolds(Scorer):
         return self.classes is not None
 
     def _for_each(self, score: Callable[[list[Tested]], Array]) -> Any:
-        def over_outputs(outputs: list[list[Tested]]) -> Any:
-            values = [score(summary.with_trials(folds)) for folds in outputs]
+        return self._by_dataset(lambda _, folds: score(folds))
+
+    def _by_dataset(self, score: Callable[[int, list[Tested]], Array]) -> Any:
+        def over_outputs(d: int, outputs: list[list[Tested]]) -> Any:
+            values = [score(d, summary.with_trials(folds)) for folds in outputs]
             if len({np.shape(each) for each in values}) > 1:
                 return values
             return as_result(values[0] if len(values) == 1 else np.stack(values))
 
-        results = [over_outputs(outputs) for outputs in self._tested]
+        results = [over_outputs(d, outputs) for d, outputs in enumerate(self._tested)]
         return results[0] if len(results) == 1 else results

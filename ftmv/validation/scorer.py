@@ -6,9 +6,10 @@ from ftmv.base.analysis import steps_of
 from ftmv.base.errors import InputError
 from ftmv.base.families import ft_mv_meta
 from ftmv.base.method import ft_mv_method
+from ftmv.validation.validated import Validated
 
 
-class Scorer(ft_mv_meta):
+class Scorer(Validated, ft_mv_meta):
     """Abstract: an analysis that scores a method on held-out trials, and predicts nothing."""
 
     _container = _validates = True

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftmv.base.errors import IllPosedError
+from ftmv.base.errors import IllPosedError, InputError
 from ftmv.base.inputs import for_each
 from ftmv.engine.chunks import run_chunks
 from ftmv.engine.pipeline import Steps
@@ -18,6 +18,7 @@ from ftmv.validation.metrics import Metric
 from ftmv.validation.problems import Problems
 from ftmv.validation.summary import overall
 from ftmv.validation.tested import one_score
+from ftmv.validation.training_task import training_task
 
 _TIE = 1e-10
 
@@ -57,31 +58,38 @@ def score_many(
     If no problem has a score, the first one's own error is raised.
     """
     problems = Problems.of(validator, variants, X, Y, relabelings=relabelings, subsets=subsets)
-    return score_problems(problems, X, Y, pvalues=pvalues, title=title)
+    return score_problems(problems, pvalues=pvalues, title=title)
 
 
-def score_problems(
-    problems: Problems, X: Any, Y: Any, *, pvalues: bool = False, title: str
-) -> Scores:
-    """Do what `score_many` does, for problems that were posed on this X and Y."""
+def score_problems(problems: Problems, *, pvalues: bool = False, title: str) -> Scores:
+    """Do what `score_many` does, for problems that are posed. An invalid p-value is NaN."""
     plan, metric = problems.plan, one_score(problems.metric())
-    has_test = (
-        pvalues
-        and problems.nclasses
-        and not (plan.labels_belong_to_groups or plan.scores_time_points)
-    )
-    sigtest = problems.validator.sigtest if has_test else None
+    sigtest = problems.validator.sigtest if pvalues and problems.nclasses else None
+    if sigtest and (plan.scores_time_points or any(each.objection for each in plan.dependence)):
+        sigtest = None
     judge = Overall(metric, sigtest, plan.scores_each_dataset, plan.times_tested if sigtest else 1)
     if problems.obstacle is None:
         value, pvalue = score_batched(problems, judge, title)
+        if sigtest and plan.transfer:
+            pvalue = np.maximum(pvalue, _within_training(problems, title))
     else:
-        value, pvalue = _score_one_by_one(_Whole(problems, judge, X, Y), title)
+        value, pvalue = _score_one_by_one(_Whole(problems, judge), title)
     if np.isnan(value).all():
-        _validated(_Whole(problems, judge, X, Y), (0, 0, 0))
+        _validated(_Whole(problems, judge), (0, 0, 0))
         raise IllPosedError(
             f"The metric {metric.name!r} is undefined for every candidate. Choose another."
         )
     return Scores(value, pvalue, metric)
+
+
+def _within_training(problems: Problems, title: str) -> Any:
+    """Return the p-values of a validation within a transfer's training trials."""
+    validator, X, Y = training_task(problems.validator, problems.plan)
+    try:
+        within = Problems.of(validator, problems.variants, X, Y, subsets=problems.subsets)
+        return score_problems(within, pvalues=True, title=title).pvalue
+    except InputError:
+        return np.nan
 
 
 class _Whole(NamedTuple):
@@ -89,8 +97,6 @@ class _Whole(NamedTuple):
 
     problems: Problems
     judge: Overall
-    X: Any
-    Y: Any
 
 
 def _score_one_by_one(whole: _Whole, title: str) -> Array:
@@ -119,22 +125,16 @@ def _score_one(whole: _Whole, index: tuple[int, ...]) -> tuple[float, float]:
 
 def _validated(whole: _Whole, index: tuple[int, ...]) -> ft_mv_crossvalidator:
     """Return the validator trained on one problem."""
-    (problems, _, X, Y), (variant, labeling, subset) = whole, index
-    subsets, relabelings = problems.subsets, problems.relabelings
-    validator = problems.validator.fresh()
+    problems, (variant, labeling, subset) = whole.problems, index
+    subsets, relabelings, plan = problems.subsets, problems.relabelings, problems.plan
+    validator, (X, Y) = problems.validator.fresh(), plan.inputs
     validator.mva = list(problems.variants[variant])
     if subsets is not None:
         X = for_each(X, lambda trials: subsets.cut(trials, subset))
     if relabelings is None:
         return validator.train(X, Y)
-    rows, plan = relabelings[labeling], problems.plan
     if not plan.by_dataset:
         validator.trainfolds = [[fold.train + 1 for fold in folds] for folds in plan.folds]
         validator.testfolds = [[fold.test + 1 for fold in folds] for folds in plan.folds]
         validator.balance = False
-    if plan.by_dataset and isinstance(Y, list):
-        # The rows count through all datasets.
-        Y = [plan.Y[0].take(part) for part in np.split(rows, np.cumsum(list(map(len, Y)))[:-1])]
-    else:
-        Y = for_each(Y, lambda design: design.take(rows))
-    return validator.train(X, Y)
+    return validator.train(X, for_each(Y, lambda design: design.take(relabelings[labeling])))

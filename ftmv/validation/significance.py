@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ftmv.base import checks
+from ftmv.base.dependence import Dependence
 from ftmv.registry import PluginError
 from ftmv.registry.lookup import as_registered, find
+from ftmv.solvers.counts import class_counts
 from ftmv.solvers.jit import Array
 from ftmv.validation.performance import for_each_dataset, tested_classes
 from ftmv.validation.tested import Tested, joined
@@ -57,7 +59,7 @@ def _compare(sigtest: str, counts: Array) -> Array:
     return p
 
 
-def once_each(
+def _once_each(
     in_favour: Any, against: Any, folds: Sequence[Tested], times_tested: int
 ) -> tuple[Any, Any]:
     """Return two counts of test trials, as if each trial had been tested once.
@@ -72,10 +74,23 @@ def once_each(
 def against_majority(sigtest: str, folds: Sequence[Tested], times_tested: int = 1) -> Array:
     """Return each problem's p-value against always answering the most frequent class."""
     truth, winner = joined(folds, "winner")
-    majority = (truth[..., None] == np.arange(truth.max() + 1)).sum(axis=-2).argmax(axis=-1)
-    counts = _wins_and_losses(truth == winner, truth == majority[..., None])
-    p = _compare(sigtest, np.array(once_each(counts[0], counts[1], folds, times_tested)))
+    true, _, right = class_counts(truth, winner, max(truth.max(), winner.max()) + 1)
+    largest = true.max(axis=-1, keepdims=True)
+    # Of equally frequent classes, the one that gives the largest p, whatever they are called.
+    both = np.where(true == largest, right, largest).min(axis=-1)
+    wins, losses = right.sum(axis=-1) - both, largest[..., 0] - both
+    p = _compare(sigtest, np.array(_once_each(wins, losses, folds, times_tested), int))
     return p if winner.min() >= 0 else np.where((winner < 0).any(axis=-1), np.nan, p)
+
+
+def why_no_pvalue(sigtest: str, dependence: Dependence) -> str:
+    """Return the reason for a p-value of NaN, and the call that gives a valid one."""
+    if dependence.refusal:
+        return f"The {sigtest} test's p-values are NaN. {dependence.refusal}"
+    return (
+        f"The {sigtest} test's p-values are NaN. {dependence.objection}. For a valid test, use "
+        "ft_mv_permutation; in a cfg, set cfg.numrandomization; in the shell, add --nperm."
+    )
 
 
 def ft_mv_significance(

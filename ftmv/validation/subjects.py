@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ftmv.base.dependence import in_uniform_sets, labels_belong_to, numbered
 from ftmv.base.design import Design, listed, squeezed
 from ftmv.base.errors import InputError, size_text
+from ftmv.base.families import Holder, Repeater
 from ftmv.base.foreign import check_same_frame
 from ftmv.base.method import ft_mv_method
+from ftmv.base.timeline import end_to_end
 from ftmv.base.tracing import unrolled
 from ftmv.base.trials import Trials
 from ftmv.solvers.jit import Array
@@ -26,6 +29,15 @@ def leaves_datasets_out(options: Mapping[str, Any]) -> bool:
     return bool(fold_scheme(options) == "datasets")
 
 
+def joins_datasets(method: ft_mv_method) -> bool:
+    """Say whether a method, or one inside it, needs all datasets in each fold."""
+    # An ensemble may join its members' answers, and a wrapper may have a member for each dataset.
+    has_members = isinstance(method, Holder) and method._container and method._holds_trained
+    if has_members and not (isinstance(method, Repeater) and len(method._members()) == 1):
+        return True
+    return bool(method.datasets) or any(map(joins_datasets, method._children()))
+
+
 def pooled(options: Mapping[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> tuple[Any, Any]:
     """Return several datasets as one if the validator leaves datasets out; else as they are."""
     if not (leaves_datasets_out(options) and isinstance(X, list)) or Y[0] is None:
@@ -38,7 +50,8 @@ def pooled(options: Mapping[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> tup
     design = Design.of(squeezed(np.concatenate([each.given.astype(object) for each in Y])))
     design = design.coded(Y[0].classes) if Y[0].settled else design
     trials = joined_datasets(mva, X)
-    if have_one_label_each(trials, design):
+    _refuse_recurring_patients(X, trials, design)
+    if labels_belong_to(trials.subjects, design):
         if isinstance(first := unrolled(mva)[0], Aligner):
             first._allow_one_label_each()
         # An inner validator that split a patient's runs would tune the method to know people.
@@ -50,38 +63,69 @@ def joined_datasets(mva: ft_mv_method, X: list[Trials]) -> Trials:
     """Return the datasets as one, in which each trial knows its subject."""
     first = next(iter(unrolled(mva)), None)
     trials = first._stacked(X) if isinstance(first, Aligner) else _stacked(X)
+    sizes, subjects = [len(each) for each in X], _subject_of_datasets(X)
     # Their groups stay apart; a dataset without groups is a group.
-    groups, count = [], 0
-    for each in X:
-        own = np.zeros(len(each)) if each.groups is None else each.groups
-        groups.append(count + 1 + np.unique(own, return_inverse=True)[1])
-        count = groups[-1].max()
-    subjects = np.repeat(np.arange(len(X)), [len(each) for each in X])
-    return trials.but(groups=np.concatenate(groups), subjects=subjects)
+    own = [np.zeros(len(each), int) if each.groups is None else numbered(each.groups) for each in X]
+    groups = 1 + numbered(np.repeat(subjects, sizes), np.concatenate(own))
+    facts = {}
+    if any("blocks" in each.facts for each in X):
+        blocks = [each.facts.get("blocks", np.arange(len(each))) for each in X]
+        facts["blocks"] = np.concatenate(blocks)
+    if all("samples" in each.facts for each in X):
+        facts["samples"] = np.concatenate(end_to_end([each.facts["samples"] for each in X]))
+    return trials.but(
+        groups=groups, subjects=np.repeat(subjects, sizes), facts=facts, dependence=None
+    )
+
+
+def _subject_of_datasets(X: list[Trials]) -> Array:
+    """Datasets that are one group each, under the same name, are sessions of one subject."""
+    names = [None if each.groups is None else set(each.groups.tolist()) for each in X]
+    if not all(own and len(own) == 1 for own in names):
+        return np.arange(len(X))
+    numbers: dict[Any, int] = {}
+    subjects = np.array([numbers.setdefault(own.pop(), len(numbers)) for own in names if own])
+    if len(X) > 1 and not subjects.any():
+        raise InputError(
+            f"Every dataset is the one group {next(iter(numbers))!r}, which no fold may split. If "
+            "they are different subjects, name their groups apart, or give no groups."
+        )
+    return subjects
+
+
+def _refuse_recurring_patients(X: list[Trials], joined: Trials, Y: Design) -> None:
+    if all(each.groups is not None for each in X):
+        names = np.concatenate([each.groups for each in X])
+        refuse_recurring_patients(names, subject_of_rows(joined, True), Y, "several datasets")
+
+
+def refuse_recurring_patients(groups: Array, sides: Array, Y: Design, where: str) -> None:
+    """Refuse groups on several `sides` of a split, if they have one label and so give it away."""
+    recurs = Y.labelled & ~in_uniform_sets(groups, numbered(sides), Y.labelled)
+    if recurs.any() and labels_belong_to(groups, Y):
+        raise InputError(
+            f"Group {groups[recurs].tolist()[0]!r} is in {where} with one label, so a decoder that "
+            "knew only the person would be right. Test on other subjects, or number the groups "
+            "apart if they are not the same."
+        )
 
 
 def dataset_folds(X: Trials, Y: Design) -> list[Fold]:
-    """Return a fold for each of the datasets that were pooled in X."""
+    """Return a fold for each of the subjects, or of their families, that were pooled in X."""
     if X.subjects is None or X.subjects.min() == X.subjects.max():
         raise InputError(
             "nfolds='datasets' leaves one dataset out, but there is only one here. Give a list "
             "of them to a crossvalidator, grid search, searchlight or ft_mv_timeresolved; other "
             "methods take each apart. Or use nfolds=inf to leave a group out."
         )
-    units = Units(X, Y, X.subjects)
+    has_families = "units" in X.facts and labels_belong_to(X.subjects, Y)
+    units = Units(X, Y, X.units if has_families else X.subjects)
     return [units.fold(np.array([subject])) for subject in units.testable]
-
-
-def have_one_label_each(X: Trials, Y: Design, by_dataset: bool = True) -> bool:
-    """Say whether the labelled trials of each subject have the same row of Y."""
-    subjects, values = subject_of_rows(X, by_dataset)[Y.labelled], Y.values[Y.labelled]
-    _, first, own = np.unique(subjects, return_index=True, return_inverse=True)
-    return np.array_equal(values, values[first[own]], equal_nan=True)
 
 
 def require_shared_classes(mva: ft_mv_method, X: Trials, Y: Design) -> None:
     """Refuse a dataset that shares no class with the others or, among aligned ones, not all."""
-    if not Y.settled or Y.noutputs > 1 or have_one_label_each(X, Y):
+    if not Y.settled or Y.noutputs > 1 or labels_belong_to(X.subjects, Y):
         return
     subjects = subject_of_rows(X, True)
     has = np.zeros((subjects.max() + 1, len(Y.classes)), bool)
@@ -107,7 +151,7 @@ def tuning_folds(
 
     The parts keep a subject's groups whole if it has several: by default, each is a part.
     """
-    if have_one_label_each(X, Y, by_dataset):
+    if labels_belong_to(subject_of_rows(X, by_dataset), Y):
         raise InputError(
             "Each subject has one label, so fine-tuning on some of their trials would give away "
             "the answer for the rest. Do without finetune."
@@ -117,14 +161,17 @@ def tuning_folds(
         rows = fold.test[(subjects[fold.test] == subject) & Y.labelled[fold.test]]
         units = Units(X.take(rows), Y.take(rows))
         if len(units) < 2:
-            units = Units(X.take(rows).but(groups=None), Y.take(rows))
+            # Its blocks, if it has any, are then the parts.
+            blocks = {"units": X.facts["movers"][rows]} if "movers" in X.facts else {}
+            units = Units(X.take(rows).but(groups=None, facts=blocks), Y.take(rows))
         if len(units) < 2:
             name = f"Dataset {subject + 1}" if by_dataset else f"Group {subject.item()!r}"
             raise InputError(
                 f"{name} has fewer than two labelled trials, but fine-tuning needs some to tune "
                 "on and others to test. Leave it out."
             )
-        count = min(nparts or (np.inf if units.grouped else _TUNING_PARTS), len(units))
+        has_runs = units.grouped and not units.are_blocks
+        count = min(nparts or (np.inf if has_runs else _TUNING_PARTS), units.most_folds())
         for part in map(units.fold, tested_units(units, count, rng)):
             tune = growing_order(rows[part.train], Y, rng, X.groups)
             folds.append(replace(fold, test=rows[part.test], tune=tune))

@@ -48,9 +48,9 @@ def mean_score(metric: Metric, parts: list[Results]) -> float:
     return overall(scores)
 
 
-def chance(metric: Metric, folds: Sequence[Tested]) -> Array:
+def chance(metric: Metric, folds: Sequence[Tested], trains_evenly: bool | None) -> Array:
     """Return the metric's chance level on these folds."""
-    return np.array(chance_level(metric, folds, folds[0].outputs.test.shape[1]))
+    return np.array(chance_level(metric, folds, folds[0].outputs.test.shape[1], trains_evenly))
 
 
 def fold_scores(metric: Metric, results: Results) -> Any:
@@ -86,11 +86,13 @@ def overall(scores: Any) -> float:
     return float(mean_of_defined(np.hstack(scores if isinstance(scores, list) else [scores])))
 
 
-def figures(metric: Metric, parts: list[Results], training: Results | None) -> dict[str, Any]:
+def figures(
+    metric: Metric, parts: list[Results], training: Results | None, trains_evenly: bool | None
+) -> dict[str, Any]:
     """Return the scores of a summary. The test score is the mean over the `parts` of the folds."""
     results = joined_parts(parts)
     test = mean_score(metric, parts)
-    levels = [chance(metric, with_trials(folds)) for part in parts for folds in part]
+    levels = [chance(metric, with_trials(folds), trains_evenly) for part in parts for folds in part]
     each = fold_means(metric, results)
     each = each[~np.isnan(each)]
     fitted = np.nan
@@ -136,7 +138,7 @@ def as_text(summary: dict[str, Any], title: str, nfeatures_used: float, lacking:
         "Over the folds": spread,
         f"Training {summary['metric']}": lacking or f"{summary['training']:.3g}",
         "Gap": "unknown" if lacking else f"{summary['gap']:.3g} (training minus test)",
-        "Chance level": "none for this metric" if np.isnan(level) else f"{level:.3g}",
+        "Chance level": "none for this metric and design" if np.isnan(level) else f"{level:.3g}",
         "Samples per feature": f"{'unknown' if np.isnan(nfeatures) else samples}; "
         f"the rule of thumb is {_RULE_OF_THUMB}",
     }

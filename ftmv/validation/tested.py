@@ -8,7 +8,7 @@ import numpy as np
 from ftmv.base.errors import IllPosedError, InputError
 from ftmv.base.outputs import Outputs
 from ftmv.solvers.jit import Array
-from ftmv.validation.metrics import Metric, find_metric
+from ftmv.validation.metrics import Metric, are_even, find_metric
 from ftmv.validation.vocabulary import Vocabulary
 
 
@@ -47,7 +47,7 @@ def metric_for(name: Any, is_classifier: bool, vocabulary: Vocabulary | None = N
         )
         raise InputError(f"The metric {metric.name!r} cannot score {found}. Use {advice}.")
     if is_classifier or metric.for_values is None:
-        return metric
+        return metric.across_folds or metric
     metric = metric.for_values
     if vocabulary is None:
         return metric
@@ -76,6 +76,8 @@ def evaluate(metric: Metric, folds: Sequence[Tested], nclasses: int) -> Array:
         repeats.setdefault(fold.repeat, []).append(fold)
 
     def of_repeat(own: list[Tested]) -> Array:
+        if metric.within_folds and not (metric.for_classes or metric.ranks_items):
+            return _mean_where_values_vary(metric, own)
         if metric.within_folds:
             return _mean_where_defined(lambda fold: _pooled(metric, [fold], nclasses), own)
         return (_by_fold if metric.by_fold else _pooled)(metric, own, nclasses)
@@ -84,18 +86,38 @@ def evaluate(metric: Metric, folds: Sequence[Tested], nclasses: int) -> Array:
         return _mean_where_defined(of_repeat, list(repeats.values()))
 
 
-def chance_level(metric: Metric, folds: Sequence[Tested], nclasses: int) -> float:
+def chance_level(
+    metric: Metric, folds: Sequence[Tested], nclasses: int, trains_evenly: bool | None = None
+) -> float:
     """Return the score of a method that knows nothing of the trials; NaN if there is none.
 
-    Only the folds' `truth` is read, and of several labelings the first.
+    Only the folds' `truth` is read, and of several labelings the first. `trains_evenly` says
+    whether the classes were equally large in training; by default, as they are in the test sets.
     """
-    if not callable(metric.chance):
+    if not (callable(metric.chance) or metric.even_chance):
         return float(metric.chance)
     axes = 1 if metric.for_classes else 2
     truths = [fold.truth[(0,) * (fold.truth.ndim - axes)] for fold in folds]
-    if metric.ranks_items:
+    if metric.ranks_items and callable(metric.chance):
         return float(metric.chance(truths, metric.vocabulary))
-    return float(metric.chance(np.concatenate(truths), nclasses))
+    truth, level = np.concatenate(truths), metric.chance
+    if metric.even_chance and trains_evenly is None:
+        trains_evenly = are_even(np.bincount(truth))
+    level = metric.even_chance if metric.even_chance and trains_evenly else level
+    return float(level(truth, nclasses) if callable(level) else level)
+
+
+def _mean_where_values_vary(metric: Metric, folds: Sequence[Tested]) -> Array:
+    """Return a regression's mean score over the folds in which an output has several values."""
+    varies = [np.ptp(fold.truth, axis=-2) > 0 for fold in folds]
+    if not np.any(varies):
+        raise IllPosedError(
+            f"The metric {metric.name!r} is computed in each fold, but no fold tests two "
+            "different values. Use fewer folds, or 'r2'."
+        )
+    scores = (metric.compute(fold.truth, fold.outputs.test) for fold in folds)
+    total = sum(np.where(own, each, 0) for own, each in zip(varies, scores, strict=True))
+    return np.asarray(total / sum(varies))
 
 
 def _mean_where_defined(score: Callable[[Any], Array], parts: Sequence[Any]) -> Array:

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ftmv.base.dependence import numbered
 from ftmv.base.method import ft_mv_method
+from ftmv.engine.pipeline import takes_trials_alone
 from ftmv.solvers.jit import Array
 from ftmv.validation.plan import Plan
 from ftmv.validation.running import FoldTested, tried_on
@@ -44,10 +46,14 @@ def on_training_trials(plan: Plan, f: int, trained: ft_mv_method | None) -> Fold
     """Return what is scored of a fold's training trials, or of a sample if they are many."""
     if trained is None:
         return None
-    return tried_on(plan, f, trained, [_sample(plan, d, f) for d in range(len(plan.X))])[1]
+    by_group = not takes_trials_alone(trained)
+    return tried_on(plan, f, trained, [_sample(plan, d, f, by_group) for d in range(len(plan.X))])[
+        1
+    ]
 
 
-def _sample(plan: Plan, d: int, f: int) -> Array:
+def _sample(plan: Plan, d: int, f: int, by_group: bool) -> Array:
+    """A step that uses the statistics of each group must get whole groups."""
     fold, Y, nfolds = plan.folds[d][f], plan.Y[d], len(plan.folds[d])
     used = np.zeros(len(Y), bool)
     used[fold.train if fold.tune is None else fold.tune] = True
@@ -61,9 +67,14 @@ def _sample(plan: Plan, d: int, f: int) -> Array:
         count = max(count, min(_VALUES_SCORED // nfeatures, _VALUES_KEPT // width) // nfolds)
     if len(rows) <= count:
         return rows
-    sample = rows[np.random.default_rng(f).choice(len(rows), count, replace=False)]
-    if has_classes and len(np.unique(Y.values[sample])) < len(Y.classes):
-        one_a_class = np.full(len(Y.classes), sample[0])
-        one_a_class[Y.codes[rows]] = rows
-        return np.union1d(sample, one_a_class)
-    return np.sort(sample)
+    rng, groups = np.random.default_rng(f), plan.X[d].groups
+    groups = numbered(groups[rows]) if by_group and groups is not None else None
+    if groups is None:
+        chosen = rng.choice(len(rows), count, replace=False)
+    else:
+        chosen = np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")[:count]
+    if has_classes and len(np.unique(Y.values[rows[chosen]])) < len(Y.classes):
+        one_a_class = np.full(len(Y.classes), chosen[0])
+        one_a_class[Y.codes[rows]] = np.arange(len(rows))
+        chosen = np.union1d(chosen, one_a_class)
+    return rows[np.sort(chosen) if groups is None else np.isin(groups, groups[chosen])]

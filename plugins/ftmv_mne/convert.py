@@ -7,7 +7,7 @@ import mne
 
 import ftmv
 from ftmv import Contents, Foreign
-from ftmv_mne.reading import event_names, for_decoding, has_trials, read, trial_table
+from ftmv_mne.reading import event_names, for_decoding, has_trials, read, samples, trial_table
 from ftmv_mne.structures import as_structure
 
 _AXES = ("freqs", "times")
@@ -30,4 +30,5 @@ def _contents(instance: Any) -> Contents:
     frame |= {name: getattr(instance, name).copy() for name in _AXES if hasattr(instance, name)}
     if not has_trials(instance):
         return Contents(values[None], frame)
-    return Contents(values, frame, event_names(instance), dict(trial_table(instance).items()))
+    columns = dict(trial_table(instance).items())
+    return Contents(values, frame, event_names(instance), columns, samples(instance))

@@ -102,6 +102,20 @@ def trial_table(epochs: Any) -> pd.DataFrame:
     return table
 
 
+def samples(epochs: Any) -> np.ndarray | None:
+    """Return each epoch's first and last sample, from 1; None if its events are placeholders."""
+    if epochs.events is None or len(onsets := np.unique(epochs.events[:, 0])) < 2:
+        return None
+    if np.diff(onsets).min() == 1:
+        return None
+    span = np.zeros(2)
+    if hasattr(epochs, "times"):
+        # Events keep the rate of the recording when epochs are decimated or resampled.
+        rate = np.ravel(getattr(epochs, "_raw_sfreq", epochs.info["sfreq"]))[0]
+        span = np.rint(epochs.times[[0, -1]] * rate)
+    return epochs.events[:, :1] + 1 + span
+
+
 def _events(epochs: Any) -> np.ndarray:
     """Return each epoch's code. A spectrum that was made from an array may have none."""
     return np.ones(epochs.shape[0], int) if epochs.events is None else epochs.events[:, 2]

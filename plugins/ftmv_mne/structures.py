@@ -7,7 +7,7 @@ import numpy as np
 
 import ftmv
 from ftmv import Cell
-from ftmv_mne.reading import event_names, has_trials, read, trial_table
+from ftmv_mne.reading import event_names, has_trials, read, samples, trial_table
 from ftmv_mne.sensors import column, sensor_fields
 
 
@@ -39,7 +39,11 @@ def as_structure(instance: Any, channels: list[str]) -> ftmv.Struct:
         table = trial_table(instance)
         data.trialinfo = table.to_numpy() if instance.metadata is None else table
         data.eventname = column(event_names(instance))
+        if (sampleinfo := samples(instance)) is not None:
+            data.sampleinfo = sampleinfo
     data.update(sensor_fields(info))
+    if info["meas_date"] is not None:  # It tells recordings apart.
+        data.hdr.date = info["meas_date"].isoformat()
     if info["bads"]:
         data.hdr.bads = column(info["bads"])
     return data

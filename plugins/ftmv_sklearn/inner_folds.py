@@ -23,14 +23,12 @@ def inner_validators(estimator: Any) -> list[Any]:
     return [estimator] if draws_folds else []
 
 
-def keep_groups_apart(
-    estimator: Any, groups: np.ndarray | None, origin: np.ndarray, y: np.ndarray | None
-) -> None:
+def keep_groups_apart(estimator: Any, X: ftmv.Trials, y: np.ndarray | None) -> None:
     """Replace each inner `cv` by its folds of these trials, drawn with their groups.
 
     Copies of a trial, which have one `origin`, never fall on both sides of a fold.
     """
-    units = origin if groups is None else groups
+    groups, origin, units = X.groups, X.origin, X.units
     ngroups = len(np.unique(units))
     for part in inner_validators(estimator):
         splitter, told = part.cv, groups

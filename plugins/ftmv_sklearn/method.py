@@ -35,8 +35,8 @@ def _is_tiny(X: ftmv.Trials) -> bool:
 
 
 def _has_units(X: ftmv.Trials) -> bool:
-    """Say whether some trials must stay together in inner folds: groups, or copies of one."""
-    return X.groups is not None or len(np.unique(X.origin)) < len(X)
+    """Say whether some trials must stay together in inner folds: groups, blocks or copies."""
+    return X.groups is not None or len(np.unique(X.units)) < len(X)
 
 
 def _trait(name: str) -> Any:
@@ -194,7 +194,7 @@ class ft_mv_sklearn(ftmv.ft_mv_method):
         elif self._awaits_classes(X, y):
             method, keywords = "partial_fit", {"classes": np.sort(self._labels)}
         if method == "fit" and _has_units(X):
-            keep_groups_apart(estimator, X.groups, X.origin, y)
+            keep_groups_apart(estimator, X, y)
         is_checked = self._traits.plain and self.estimator in _FITTED_BEFORE
         with calling(self.name(), "training", self._is_finite(X), is_checked):
             getattr(estimator, method)(self._values(X), y, **keywords)

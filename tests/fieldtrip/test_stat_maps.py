@@ -18,8 +18,8 @@ from ftmv import (
 )
 from ftmv.base.errors import InputError
 from ftmv.cli import main
-from ftmv.fieldtrip import weights
 from ftmv.io import StructArray, load, save
+from ftmv.validation import weights
 from tests.fieldtrip.made import alternating, freq, noise, timelock, with_effect
 from tests.io.support import octave
 

@@ -7,27 +7,37 @@ from typing import Any
 
 import numpy as np
 
+from ftmv.base.analysis import ft_mv_analysis
+from ftmv.base.dependence import labels_belong_to
+from ftmv.base.design import Design
 from ftmv.base.errors import IllPosedError, InputError
 from ftmv.base.memory import require_memory
+from ftmv.base.method import ft_mv_method
+from ftmv.base.trials import Trials
 from ftmv.fieldtrip.features import Features, features_of
 from ftmv.fieldtrip.mvpa.decoder import Decoder
-from ftmv.fieldtrip.mvpa.folds import FOLD_FIELDS, fold_options, fold_settings, with_every_class
+from ftmv.fieldtrip.mvpa.folds import FOLD_FIELDS, fold_options, fold_settings
 from ftmv.fieldtrip.mvpa.methods import METHOD_FIELDS, Pipeline
-from ftmv.fieldtrip.mvpa.scores import FROM_TABLES, asked_metrics, basis, needs_every_class
+from ftmv.fieldtrip.mvpa.scores import (
+    AUTOMATIC,
+    FROM_TABLES,
+    OF_ONE_CLASS,
+    asked_metrics,
+    basis,
+    needs_every_class,
+    positive_class,
+)
 from ftmv.fieldtrip.mvpa.search import SEARCH_FIELDS, Search, read_search
 from ftmv.fieldtrip.mvpa.transfer import (
-    apart,
     as_transfer,
-    refuse_recurring_patients,
-    require_information_in_training,
     require_known_classes,
+    with_sides_apart,
 )
 from ftmv.fieldtrip.options import DATA_FIELDS, option, own_fields
 from ftmv.fieldtrip.permutation import (
     PERMUTATION_FIELDS,
     make_test,
     permutation_fields,
-    read_blocks,
 )
 from ftmv.fieldtrip.placement import PLACEMENT_FIELDS, placed
 from ftmv.fieldtrip.record import facts, own_cfg
@@ -35,9 +45,11 @@ from ftmv.fieldtrip.selection import Selection
 from ftmv.fieldtrip.validator import read_seed
 from ftmv.io.values import Cell, Column, Struct
 from ftmv.validation.crossvalidator import ft_mv_crossvalidator
-from ftmv.validation.problems import with_fixed_folds
+from ftmv.validation.folds import with_every_class
+from ftmv.validation.plan import judged_for
+from ftmv.validation.problems import metric_of_map, with_fixed_folds
 
-_MVPA_FIELDS = (*METHOD_FIELDS, *FOLD_FIELDS, "metric", "feedback")
+_MVPA_FIELDS = (*METHOD_FIELDS, *FOLD_FIELDS, "metric", "positive", "feedback")
 _RECORDED = ("mvpa", "mva", *SEARCH_FIELDS, "randomseed", *PERMUTATION_FIELDS)
 # What describes source positions, and so is wrong once they are combined.
 _OF_POSITIONS = ("pos", "dim", "inside", "transform", "tri", "labelcmb")
@@ -60,6 +72,7 @@ class Mvpa:
         self.pipeline = Pipeline(cfg, self.mvpa)
         self.metrics = asked_metrics(self.mvpa, self.pipeline.kind)
         self.mvpa.update(self.pipeline.defaults, metric=Cell(self.metrics))
+        self.positive = positive_class(self.mvpa)
         self.folds = fold_settings(self.mvpa)
         self.seed, self.test = read_seed(cfg), make_test(cfg)
 
@@ -73,34 +86,27 @@ class Mvpa:
                 f"cfg.design has {features.design.shape[1]} rows, but a classifier takes one. "
                 "Choose it with cfg.ivar."
             )
-        if given is None:
-            self.mvpa.update(self.folds)
-            if self.mvpa["cv"] == "kfold" and needs_every_class(self.metrics):
-                self.mvpa["k"] = with_every_class(self.mvpa["k"], features.design, features.groups)
-        folds = given or fold_options(self.mvpa, features, bool(self.pipeline.resampling))
-        X = _on_its_grid(features, search)
-        validator = self._validator(dict(zip(search.axes, X.shape[1:], strict=True)), search, folds)
-        features.refuse_shifted_indices(validator._supplied(), search.searched)
-        decoder = Decoder(validator=validator, search=search, metrics=self.metrics)
-        stat, blocks = _axes(features, search), read_blocks(cfg, features)
-        shaped = partial(_shaped, search)
-        groups = features.groups
-        if given:
-            refuse_recurring_patients(given, features)
-            groups, blocks = apart(given, groups), apart(given, blocks)
-            if self.pipeline.kind == "classifier":
-                require_known_classes(given, features.design)
-        problem = (X, features.design, groups)
+        X, Y = features.trials(_on_its_grid(features, search)), features.design
+        steps = self._steps(dict(zip(search.axes, X.shape, strict=True)), search)
+        shaped, stat = partial(_shaped, search), _axes(features, search)
         try:
+            if given:
+                X = with_sides_apart(given, X, Y)
+                if self.pipeline.kind == "classifier":
+                    require_known_classes(given, Y)
+            X = judged_for(ft_mv_analysis(steps), X, Design.of(Y))
+            validator = self._validator(steps, features, X, given)
+            features.refuse_shifted_indices(validator._supplied(), search.searched)
+            decoder = Decoder(
+                validator=validator, search=search, metrics=self.metrics, positive=self.positive
+            )
             if self.test is None:
-                decoder = placed(decoder, placement).train(*problem)
+                decoder = placed(decoder, placement).train(X, Y)
             else:
                 self.test.validator, self.test.init = decoder, validator.init
-                test = placed(self.test, placement).train(*problem, blocks=blocks)
-                if given:
-                    require_information_in_training(test, problem, blocks, placement)
+                test = placed(self.test, placement).train(X, Y)
                 decoder = test.validator
-                stat.update(permutation_fields(test, blocks is not None, shaped))
+                stat.update(permutation_fields(test, option(cfg, "blocks") is not None, shaped))
         except (IllPosedError, InputError) as error:
             for advised, setting in _IN_A_CFG.items():
                 if advised in str(error) and option(cfg, "mva") is None:
@@ -114,9 +120,9 @@ class Mvpa:
         stat.chance = math.nan if stat.metric in FROM_TABLES else decoder.chance
         if "acc" in stat:
             stat.accuracy, stat.accuracy_std = stat.acc, stat.acc_std
-        stat.analysis = facts(
-            "mvpa", validator, features, decoder.nfolds, decoder.classes is not None
-        )
+        stat.analysis = facts("mvpa", validator, features, X, decoder, decoder.nfolds)
+        if stat.analysis.positive is not None and set(self.metrics) & set(OF_ONE_CLASS):
+            stat.analysis.positive = stat.analysis.classes.tolist()[self.positive]
         stat.analysis.update(
             self._search_facts(search), **({"nfolds": "transfer"} if given else {})
         )
@@ -125,20 +131,42 @@ class Mvpa:
         stat.cfg.features = Cell(search.features)
         return stat
 
-    def _validator(
-        self, lengths: dict[str, int], search: Search, folds: dict[str, Any]
-    ) -> ft_mv_crossvalidator:
+    def _steps(self, lengths: dict[str, int], search: Search) -> list[ft_mv_method]:
         sees_signals = search.features == ["chan", "time"] and not search.windows
-        steps = self.pipeline.steps(
+        return self.pipeline.steps(
             math.prod(lengths[axis] for axis in search.features),
             lengths["chan"] if sees_signals else None,
         )
+
+    def _validator(
+        self, steps: list[ft_mv_method], features: Features, X: Trials, given: Any
+    ) -> ft_mv_crossvalidator:
+        """Settle the metric and the folds, which follow the design."""
+        Y, mvpa = Design.of(features.design), self.mvpa
+        if given is None:
+            mvpa.update(self.folds)
+        if self.metrics == [AUTOMATIC]:
+            self.metrics = [self._automatic_metric(X, Y)]
+            mvpa["metric"] = Cell(self.metrics)
+        if given is None and mvpa["cv"] == "kfold" and needs_every_class(self.metrics):
+            mvpa["k"] = with_every_class(mvpa["k"], X, Y)
+        folds = given or fold_options(mvpa, features, X, bool(self.pipeline.resampling))
         # A permutation test takes from this whether more is better.
         metric = "accuracy" if self.metrics[0] in FROM_TABLES else basis(self.metrics[0])
         options = {**folds, **self.pipeline.resampling}
         return with_fixed_folds(
             ft_mv_crossvalidator(mva=steps, metric=metric, init=self.seed, **options)
         )
+
+    def _automatic_metric(self, X: Trials, Y: Design) -> str:
+        """Return the default of ftmv's own maps, unless a fold may test one class or value."""
+        is_single = self.mvpa.get("cv") in ("leaveout", "bootstrap", "holdout")
+        is_single &= X.groups is None or labels_belong_to(X.groups, Y)
+        if self.pipeline.kind == "classifier":
+            return "accuracy" if is_single else metric_of_map([Y.coded().values[:, 0]])
+        is_small = len(np.unique(X.units)) < 3 * self.mvpa.get("k", 1) and X.groups is None
+        is_small |= labels_belong_to(X.groups, Y)
+        return "mae" if is_single or is_small else "foldcorrelation"
 
     def _search_facts(self, search: Search) -> dict[str, Any]:
         return {

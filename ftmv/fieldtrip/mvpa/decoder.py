@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Decoder(Windowed):
 
     search: Any = None
     metrics: Any = None
+    positive: int = 0
     nfolds: int = learned()
 
     threadsafe = property(Windowed._children_are_threadsafe)
@@ -53,6 +54,11 @@ class Decoder(Windowed):
         axis = self.search.generalize
         return None if axis is None else int(self.search.axes.index(axis))
 
+    def _without_generalization(self) -> Self:
+        twin = self.fresh()
+        twin.search, twin.metrics = self.search._replace(generalize=None), self.metrics[:1]
+        return twin
+
     def _fit(self, X: Any, Y: Any) -> None:
         if copies_that_fit(8 * len(X) * X.nfeatures, 3) == 3:
             # Windows are read much faster from a flat copy than from the user's array.
@@ -66,7 +72,10 @@ class Decoder(Windowed):
         require_variety(self.metrics, uniform, len(truths))
         scores, sizes = self._fold_scores(X, Y, bases)
         by_basis = dict(zip(bases, scores, strict=True))
-        self._data = [over_folds(name, by_basis[basis(name)][:, 0], sizes) for name in self.metrics]
+        self._data = [
+            over_folds(name, by_basis[basis(name)][:, 0], sizes, self.positive)
+            for name in self.metrics
+        ]
         first = self.scored[0]
         if np.isnan(first.mean).all() or first.skipped.sum() > uniform:
             # If a fold can be trained in no window, this raises the method's own reason.
@@ -90,7 +99,9 @@ class Decoder(Windowed):
         means = []
         for block in blocks:
             (scores,), sizes = self._fold_scores(X, Y, [basis(name)], block)
-            means += [over_folds(name, each, sizes).mean for each in scores.swapaxes(0, 1)]
+            means += [
+                over_folds(name, each, sizes, self.positive).mean for each in scores.swapaxes(0, 1)
+            ]
         return np.stack(means)
 
     def _cells(self) -> int:

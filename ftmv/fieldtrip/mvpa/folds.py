@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ftmv.base import checks
-from ftmv.base.design import Design
 from ftmv.base.errors import InputError
+from ftmv.base.trials import Trials
 from ftmv.fieldtrip.design import read_partition
 from ftmv.fieldtrip.features import Features
 from ftmv.fieldtrip.options import is_yes, option
@@ -48,15 +48,9 @@ def fold_settings(mvpa: Mapping[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def with_every_class(nfolds: int, labels: np.ndarray, groups: np.ndarray | None) -> int:
-    """Return `nfolds`, or as many fewer as it takes for each fold to have every class."""
-    codes = Design.of(labels).coded().codes
-    units = np.arange(len(codes)) if groups is None else groups
-    fewest = min(len(np.unique(units[codes == k])) for k in range(codes.max() + 1))
-    return fewest if 2 <= fewest < nfolds else nfolds
-
-
-def fold_options(mvpa: Mapping[str, Any], features: Features, resamples: bool) -> dict[str, Any]:
+def fold_options(
+    mvpa: Mapping[str, Any], features: Features, X: Trials, resamples: bool
+) -> dict[str, Any]:
     """Return a crossvalidator's options for a cfg.mvpa that has its defaults filled in."""
     scheme = mvpa["cv"]
     if scheme == "predefined":
@@ -68,7 +62,7 @@ def fold_options(mvpa: Mapping[str, Any], features: Features, resamples: bool) -
         return {"nfolds": math.inf if scheme == "leaveout" else 1}
     if scheme == "bootstrap":
         return {"nfolds": scheme, "repeats": mvpa["repeat"]}
-    groups, name = features.groups, "k" if scheme == "kfold" else "p"
+    groups, name = X.groups, "k" if scheme == "kfold" else "p"
     needed = mvpa["k"] if scheme == "kfold" else math.ceil(round(1 / mvpa["p"], 9))
     if groups is None and len(features.X) < needed:
         raise InputError(

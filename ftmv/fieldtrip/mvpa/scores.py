@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftmv.base import checks
 from ftmv.base.errors import InputError, unknown_name
 from ftmv.fieldtrip.options import option, texts
 from ftmv.registry import entries
@@ -13,8 +14,12 @@ from ftmv.validation.metrics import find_metric, is_metric
 
 _OUR_NAMES = {"acc": "accuracy", "r_squared": "r2"}
 _OUR_NAMES |= {"mean_absolute_error": "mae", "mean_squared_error": "mse"}
+# Here every metric is computed in each fold.
+_OUR_NAMES |= {"correlation": "foldcorrelation"}
+AUTOMATIC = "auto"
 # ftmv's metrics of these names take the second class as positive, and MVPA-Light's the first.
-FROM_TABLES = ("confusion", "precision", "recall", "f1")
+OF_ONE_CLASS = ("precision", "recall", "f1")
+FROM_TABLES = ("confusion", *OF_ONE_CLASS)
 # On test trials of one class or value, these are either right or NaN.
 _TELL_IF_UNDEFINED = ("accuracy", "auc", "contingency", "kappa", "mae", "mse", "r2")
 _ADVICE = "Use fewer folds, or 'accuracy' or 'mae'."
@@ -34,6 +39,8 @@ def asked_metrics(mvpa: Mapping[str, Any], kind: str | None) -> list[str]:
     names = texts(option(mvpa, "metric", "mae" if kind == "regressor" else "accuracy"))
     if names is None:
         raise InputError("cfg.mvpa.metric must be a name, or a cell of names such as 'accuracy'.")
+    if [name.lower() for name in names] == [AUTOMATIC]:
+        return [AUTOMATIC]
     names = [_spelt(name) for name in names]
     for name in names:
         metric = find_metric(basis(name))
@@ -43,6 +50,13 @@ def asked_metrics(mvpa: Mapping[str, Any], kind: str | None) -> list[str]:
             advice = "" if kind == "regressor" else " For a regression, set cfg.mvpa.model."
             raise InputError(f"cfg.mvpa.metric {name!r} cannot score a {kind}.{advice}")
     return list(dict.fromkeys(names))
+
+
+def positive_class(mvpa: Mapping[str, Any]) -> int:
+    """Return the NumPy index of the class whose precision, recall or f1 is given, of two."""
+    places = ["first", "second"]
+    name = checks.choice("cfg.mvpa.positive", places)(option(mvpa, "positive", "first"), "")
+    return places.index(name)
 
 
 def _spelt(name: str) -> str:
@@ -75,14 +89,14 @@ def basis(name: str) -> str:
     return "contingency" if name in FROM_TABLES else _OUR_NAMES.get(name, name)
 
 
-def over_folds(name: str, scores: np.ndarray, sizes: np.ndarray) -> Scored:
+def over_folds(name: str, scores: np.ndarray, sizes: np.ndarray, positive: int) -> Scored:
     """Return the mean, weighted by test size, of each fold's scores by `basis(name)`.
 
     `scores` has the folds first. Those whose test trials leave the metric undefined are skipped.
     """
     added: list[str] = []
     if name in FROM_TABLES:
-        scores, defined = _from_tables(name, scores)
+        scores, defined = _from_tables(name, scores, positive)
         added = ["class"] * (defined.ndim - 1)
     else:
         defined = ~np.isnan(scores).reshape(len(scores), -1).all(axis=1)
@@ -100,7 +114,7 @@ def over_folds(name: str, scores: np.ndarray, sizes: np.ndarray) -> Scored:
     return Scored(np.asarray(mean), np.asarray(deviation), added, skipped)
 
 
-def _from_tables(name: str, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _from_tables(name: str, tables: np.ndarray, positive: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the scores, and in which folds (and for which classes) they are defined."""
     nclasses = tables.shape[-1]
     true, predicted = tables.sum(axis=-1), tables.sum(axis=-2)
@@ -113,7 +127,7 @@ def _from_tables(name: str, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     if name != "recall":
         # Without trials of another class, no answer could be a false alarm.
         present = present & (present.sum(axis=1, keepdims=True) > 1)
-    return (scores[..., 0], present[:, 0]) if nclasses == 2 else (scores, present)
+    return (scores[..., positive], present[:, positive]) if nclasses == 2 else (scores, present)
 
 
 def tell_of_skipped(name: str, skipped: np.ndarray) -> None:

@@ -5,19 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ftmv.base.dependence import numbered
 from ftmv.base.design import Design, listed
-from ftmv.base.errors import IllPosedError, InputError
+from ftmv.base.errors import InputError
+from ftmv.base.trials import Trials
 from ftmv.fieldtrip.design import as_objects, read_partition
-from ftmv.fieldtrip.features import Features
-from ftmv.fieldtrip.mvpa.decoder import Decoder
-from ftmv.fieldtrip.mvpa.folds import with_every_class
 from ftmv.fieldtrip.options import option
-from ftmv.fieldtrip.placement import placed
 from ftmv.fieldtrip.selection import Selection
-from ftmv.inference.permutation import ft_mv_permutation
-from ftmv.inference.relabelings import numbered
-
-_FOLDS = 5
+from ftmv.splits.judgement import given_groups
+from ftmv.validation.subjects import refuse_recurring_patients
 
 
 def as_transfer(
@@ -44,24 +40,15 @@ def as_transfer(
     return {**cfg, **joined}, {"trainfolds": [sides == 1], "testfolds": [sides == 2]}
 
 
-def apart(given: Mapping[str, Any], numbers: np.ndarray | None) -> np.ndarray | None:
-    """Return groups or blocks that lie in one input each, as their numbers may start again."""
-    return None if numbers is None else 1 + numbered(given["testfolds"][0], numbers)
-
-
-def refuse_recurring_patients(given: Mapping[str, Any], features: Features) -> None:
-    """Refuse groups that are in both inputs, if each has one label and so gives it away."""
-    groups, is_tested = features.groups, given["testfolds"][0]
-    if groups is None or not (both := np.intersect1d(groups[is_tested], groups[~is_tested])).size:
-        return
-    Y = Design.of(features.design)
-    labels = numbered(groups[Y.labelled], *Y.values[Y.labelled].T)
-    if labels.max() == numbered(groups[Y.labelled]).max():
-        raise InputError(
-            f"Group {both.tolist()[0]!r} is in both inputs with one label, so a decoder that knew "
-            "only the person would be right. Test on other subjects, or number the groups apart "
-            "if they are not the same."
-        )
+def with_sides_apart(given: Mapping[str, Any], X: Trials, design: np.ndarray) -> Trials:
+    """Return the trials with groups and blocks that lie in one input each, as numbers may recur."""
+    is_tested, facts, groups = given["testfolds"][0], dict(X.facts), X.groups
+    if "blocks" in facts:
+        facts["blocks"] = numbered(is_tested, facts["blocks"])
+    if groups is not None and given_groups(X) is not None:
+        refuse_recurring_patients(groups, is_tested, Design.of(design), "both inputs")
+        groups = 1 + numbered(is_tested, groups)
+    return X.but(groups=groups, facts=facts)
 
 
 def require_known_classes(given: Mapping[str, Any], design: np.ndarray) -> None:
@@ -72,39 +59,6 @@ def require_known_classes(given: Mapping[str, Any], design: np.ndarray) -> None:
         raise InputError(
             f"The second input has the labels {listed(Y.classes[strangers])}, which the first does "
             "not teach. Label both alike, or give those trials NaN."
-        )
-
-
-def require_information_in_training(
-    test: ft_mv_permutation, problem: tuple[Any, ...], blocks: Any, placement: Mapping[str, Any]
-) -> None:
-    """Raise each p of a trained test to that of a cross-validation within the first input.
-
-    A decoder that has learned only noise may by luck sort test trials that differ, which
-    shuffling their labels would not show.
-    """
-    decoder, alone = test.validator, test.fresh()
-    validator = decoder.validator.fresh()
-    (rows,) = validator.trainfolds
-    X, Y = (each[rows] for each in problem[:2])
-    groups, blocks = (None if each is None else each[rows] for each in (problem[2], blocks))
-    groups = groups if groups is not None and len(np.unique(groups)) > 1 else None
-    validator.trainfolds, validator.testfolds, validator.average = None, None, 1
-    validator.nfolds = _FOLDS if decoder.classes is None else with_every_class(_FOLDS, Y, groups)
-    search = decoder.search._replace(generalize=None)
-    alone.validator = Decoder(validator=validator, search=search, metrics=decoder.metrics[:1])
-    try:
-        alone = placed(alone, placement).train(X, Y, groups, blocks=blocks)
-    except (IllPosedError, InputError) as error:
-        error.add_note("A permutation test of two inputs also cross-validates within the first.")
-        raise
-    axis, own = decoder._tested_axis(), alone.pvalue
-    with test._learning():
-        test._p_of_training = own if axis is None else np.expand_dims(own, axis)
-        test._judge()
-        test.smallest_p = max(test.smallest_p, alone.smallest_p)
-        test.scheme += (
-            " Each p is the larger of this and that of a cross-validation within the first input."
         )
 
 

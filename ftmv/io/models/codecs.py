@@ -104,6 +104,7 @@ def _trials_fields(trials: Trials) -> Fields:
         "shift": shift if is_scaled else None,
         "gain": gain if is_scaled else None,
         **{name: getattr(trials, name) for name in _TRIALS_ATTRIBUTES},
+        **({"facts": trials.facts} if trials.facts else {}),
     }
 
 
@@ -111,7 +112,8 @@ def _trials(fields: Fields) -> Trials:
     trials = Trials(fields["values"], private=True)
     if fields["shift"] is not None:
         trials = trials.scaled(fields["shift"], fields["gain"])
-    return trials.but(**{name: fields[name] for name in _TRIALS_ATTRIBUTES})
+    attributes = {name: fields[name] for name in _TRIALS_ATTRIBUTES}
+    return trials.but(**attributes, facts=fields.get("facts", {}))
 
 
 def _outputs_fields(outputs: Outputs) -> Fields:

@@ -4,6 +4,7 @@ Weights are given only if they reproduce the pipeline's own scores on a few prob
 """
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -12,12 +13,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ftmv.base.analysis import ft_mv_analysis
 from ftmv.base.covariances import linear_scores
 from ftmv.base.errors import InputError, LimitError
-from ftmv.base.method import ft_mv_method
+from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.ndata import ft_mv_ndata
 from ftmv.base.patterns import chain_patterns
-from ftmv.base.tracing import applied, by_inverse, changes, chosen_columns, is_affine, is_multiple
+from ftmv.base.tracing import (
+    Strand,
+    applied,
+    branches,
+    by_inverse,
+    changes,
+    chosen_columns,
+    is_affine,
+    is_multiple,
+    unrolled,
+)
 from ftmv.base.trials import Trials
 
 # Weights that a method does not show are probed a feature at a time, in quadratic time.
@@ -40,6 +52,24 @@ class Traced(NamedTuple):
     named: dict[str, np.ndarray]
 
 
+class _Route(NamedTuple):
+    """The way from the input to the `nfeatures` features of the last step.
+
+    columns : those of the input that are used. `is_mixed` says that a step then mixes them, and
+        `is_rotated` that it does so by a linear map which it has learned.
+    place : which entry of the model holds linear weights.
+    own_weights, weights : those weights on the last step's features, and on `columns`; or None.
+    """
+
+    columns: np.ndarray
+    is_mixed: bool
+    is_rotated: bool
+    nfeatures: int
+    place: int | None
+    own_weights: Any
+    weights: Any
+
+
 def trace(
     steps: list[ft_mv_method], probes: np.ndarray, shaped: Shaper, training: Trials | None = None
 ) -> Traced:
@@ -49,43 +79,86 @@ def trace(
     selector dropped get 0. Through a step that mixes features, only linear weights go back.
     `training` has the steps' training trials, for a method that did not note its patterns.
     """
-    own, descriptions = steps[-1].model()
     try:
-        columns, is_mixed, place, weights = _route(steps, own, probes)
+        traced = _traced(steps, probes, shaped)
     except InputError as error:
         # A method may need all datasets, or the real groups. Its scores are still worth having.
         warnings.warn(f"The model is not put in the data's shape. {error}", stacklevel=2)
-        return Traced(list(own), descriptions, {})
-
-    def spread(values: np.ndarray) -> np.ndarray:
-        full = np.zeros((probes.shape[1], *values.shape[1:]))
-        np.add.at(full, columns, values)
-        return shaped(full)
-
-    def fits(entry: Any) -> bool:
-        return not is_mixed and _is_numeric(entry) and entry.size == len(columns)
-
-    def at_input(entry: Any) -> Any:
-        if isinstance(entry, list):
-            return [at_input(each) for each in entry]
-        return spread(entry.ravel("F")) if fits(entry) else entry
-
-    named = {}
-    if weights is not None:
-        named["weights"] = spread(weights[:, 0] if weights.shape[1] == 1 else weights)
-    primal = vars(steps[-1]).get("primal")
-    if primal is not None and (named or fits(primal)):
-        named["primal"] = named["weights"] if named else at_input(primal)
+        return Traced(*steps[-1].model(), {})
+    named = traced.named
     has_filters = any(step._spatial_patterns is not None for step in steps)
-    patterns = _patterns(steps, training) if has_filters or weights is not None else None
+    patterns = _patterns(steps, training) if has_filters or "weights" in named else None
     if patterns is not None and has_filters:
         named["weightsinv"] = patterns
     elif patterns is not None:
         flat = patterns.reshape(probes.shape[1], -1, order="F")
         inverse = shaped(flat[:, 0] if flat.shape[1] == 1 else flat)
         named |= {f"{name}inv": inverse for name in named}
+    return traced
+
+
+def model_at_input(trained: ft_mv_method) -> Model:
+    """Return `trained.model()`, with entries that mean the same features in every fold."""
+    arrays, descriptions = trained.model()
+    return _at_input(unrolled(trained), arrays), descriptions
+
+
+def _at_input(steps: Strand, arrays: list[Any]) -> list[Any]:
+    if not arrays or len(steps) == 1:
+        return arrays
+    if (forks := branches(steps)) is not None:
+        return [_at_input(*pair) for pair in zip(forks, arrays, strict=True)]
+    shape, earlier = steps[0]._trial_shape(), steps[:-1]
+    # Subjects that were brought into one space have no input in common.
+    if shape is None or steps[0].datasets or all(step.featurewise for step in earlier):
+        return arrays
+    probes = np.random.default_rng(0).normal(size=(5, math.prod(shape)))
+    # Made-up trials need not suit a step that is not linear, whose model then stays as it is.
+    with contextlib.suppress(InputError), np.errstate(all="ignore"):
+        if not _only_scales(ft_mv_analysis(earlier), probes):
+            return _traced(steps, probes, lambda values: values).entries
+    return arrays
+
+
+def _only_scales(step: ft_mv_method, probes: np.ndarray) -> bool:
+    """Say whether a step shifts and scales each feature, though it may not declare that."""
+    before, after = changes(probes), changes(applied(step.test, probes))
+    return before.shape == after.shape and np.allclose(after * before[0], before * after[0], atol=0)
+
+
+def _traced(steps: Strand, probes: np.ndarray, shaped: Shaper) -> Traced:
+    own, descriptions = steps[-1].model()
+    route = _route(steps, own, probes)
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        full = np.zeros((probes.shape[1], *values.shape[1:]))
+        np.add.at(full, route.columns, values)
+        return shaped(full)
+
+    def fits(entry: Any) -> bool:
+        return not route.is_mixed and _is_numeric(entry) and entry.size == len(route.columns)
+
+    def at_input(entry: Any) -> Any:
+        if isinstance(entry, list):
+            return [at_input(each) for each in entry]
+        if fits(entry):
+            return spread(entry.ravel("F"))
+        if not (route.is_mixed and _is_numeric(entry) and entry.size == route.nfeatures):
+            return entry
+        for column, weights in enumerate([] if route.weights is None else route.own_weights.T):
+            if np.array_equal(weights, entry.ravel("F")):
+                return spread(route.weights[:, column])
+        # Each fold has its own components, in its own order and with its own signs.
+        return np.empty(0) if route.is_rotated and entry.size > 1 else entry
+
+    named, weights = {}, route.weights
+    if weights is not None:
+        named["weights"] = spread(weights[:, 0] if weights.shape[1] == 1 else weights)
+    primal = vars(steps[-1]).get("primal")
+    if primal is not None and (named or fits(primal)):
+        named["primal"] = named["weights"] if named else at_input(primal)
     entries = [
-        named["weights"] if number == place and weights is not None else at_input(entry)
+        named["weights"] if number == route.place and weights is not None else at_input(entry)
         for number, entry in enumerate(own)
     ]
     return Traced(entries, descriptions, named)
@@ -98,13 +171,7 @@ def _patterns(steps: list[ft_mv_method], training: Trials | None) -> np.ndarray 
     return None
 
 
-def _route(
-    steps: list[ft_mv_method], entries: list[Any], probes: np.ndarray
-) -> tuple[np.ndarray, bool, int | None, np.ndarray | None]:
-    """Return the input columns that are used, and whether a step then mixes them.
-
-    Also which entry holds linear weights, and those weights on the columns.
-    """
+def _route(steps: list[ft_mv_method], entries: list[Any], probes: np.ndarray) -> _Route:
     *earlier, last = steps
     if any(isinstance(step, ft_mv_ndata) for step in steps):
         raise InputError(f"{last.name()} joins several datasets.")
@@ -120,10 +187,18 @@ def _route(
             mixing.append((step, before, after))
         else:
             columns = columns[chosen]
-    place, weights = _own_weights(last, entries, inputs[-1])
+    place, own = _own_weights(last, entries, inputs[-1])
+    weights = own
     for step, before, after in reversed(mixing):
         weights = None if weights is None else _weights_before(step, weights, before, after)
-    return columns, bool(mixing), place, weights
+    is_rotated = any(_has_learned_a_basis(step, before) for step, before, _ in mixing)
+    return _Route(columns, bool(mixing), is_rotated, inputs[-1].shape[1], place, own, weights)
+
+
+def _has_learned_a_basis(step: ft_mv_method, probes: np.ndarray) -> bool:
+    has_learned = bool(step._learned - {"_shape", "_frame"})
+    is_linear = has_learned and is_affine(partial(applied, step.test), probes)
+    return is_linear and not _only_scales(step, probes)
 
 
 def _is_numeric(entry: Any) -> bool:

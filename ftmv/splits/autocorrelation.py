@@ -1,17 +1,18 @@
-"""Spotting a block design, in which single trials are not exchangeable."""
+"""Whether neighbouring trials are correlated beyond their labels.
 
+This is the last resort, where the order of the labels leaves too few stretches to test. Passing
+it does not prove that the trials are independent.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ftmv.base.design import Design
-from ftmv.base.errors import InputError
+from ftmv.base.dependence import numbered
 from ftmv.base.trials import Trials
-from ftmv.inference.relabelings import numbered
 from ftmv.solvers.jit import Array
 
-# The correlation between neighbouring labels that two classes have in stretches of three.
-_LONG_STRETCHES = 0.3
 # The correlation between neighbouring trials that is let pass.
 _TOLERATED = 0.02
 # Trials sorted by class often keep some from their recording, and have no blocks to name. It is
@@ -19,51 +20,77 @@ _TOLERATED = 0.02
 _TOLERATED_IF_SORTED, _MOST_DRIFT, _LEAST_CONTRAST = 0.2, 1 / 3, 1.2
 # How often independent trials may be refused.
 _FALSE_ALARMS = 1e-6
-_MOST_VALUES, _SUSPECTS = 1_000_000, 10
+_MOST_VALUES, _FEWEST_FEATURES, _SUSPECTS = 500_000, 100, 10
+# These give a channel's log power to within 0.25, and its drift is what a decoder could use.
+_TIME_POINTS = 32
+_MOST_COLUMNS = 50
 
 
-def refuse_dependent_stretches(X: Trials, Y: Design) -> None:
-    """Raise an error if labels come in long stretches, and neighbouring trials are correlated.
+class Sample(NamedTuple):
+    """A copy of enough of the data for the check, in the order of recording.
 
-    Y is coded if it holds classes. Neighbours are successive labelled trials of one group.
+    values : array of shape (n_trials, n_time_points, n_channels).
+    labels : array of shape (n_trials, n_outputs).
+    groups : array of shape (n_trials,), sorted codes from 0.
     """
-    rows = np.flatnonzero(Y.labelled)
-    groups = np.zeros(len(rows), np.intp) if X.groups is None else numbered(X.groups[rows])
-    order = np.argsort(groups, kind="stable")
-    rows, groups = rows[order], groups[order]
-    pairs = groups[1:] == groups[:-1]
-    values = Y.values[rows]
-    if Y.settled:
-        columns = np.hstack([column[:, None] == np.unique(column) for column in values.T])
-    labels = _standardized(columns if Y.settled else values, groups)
-    if pairs.sum() < 5 or not labels.any():
-        return
-    likeness = (labels[1:] * labels[:-1])[pairs].sum(axis=1).mean() / (labels**2).sum(axis=1).mean()
-    if likeness < max(_LONG_STRETCHES, 2 / np.sqrt(pairs.sum())):
-        return
-    # Scattered, as a regular stride could fall on one channel or time point.
-    count = min(X.nfeatures, max(100, _MOST_VALUES // len(X)))
-    features = np.sort(np.random.default_rng(0).choice(X.nfeatures, count, replace=False))
-    fit = _Fit.of(X.select(features).array()[rows], labels, groups)
-    if not fit.residuals.size:
-        return
-    found = _neighbour_correlations(fit, groups)[pairs]
-    classes = numbered(*values.T)
-    if _is_clearly_positive(found) and found.mean() > _TOLERATED:
-        evidence = f"r = {found.mean():.2f}"
-    elif Y.settled and (r := _clearest_feature(fit.residuals, numbered(groups, classes), pairs)):
-        evidence = f"r = {r:.2f} in some features"
-    else:
-        return
-    stretches = np.split(fit.residuals, np.flatnonzero(np.diff(classes)) + 1)
-    is_sorted = Y.settled and len(stretches) == classes.max() + 1
-    if not (is_sorted and _is_outweighed(found.mean(), fit.contrast, stretches)):
-        raise InputError(
-            "The labels come in long stretches, and neighbouring trials are correlated beyond "
-            f"their label ({evidence}), so shuffling single trials would give p-values that are "
-            "too small. If the trials come from several subjects, pass groups=. Otherwise pass "
-            "blocks=, with a number for each trial's block, so that blocks move whole."
-        )
+
+    values: Array
+    labels: Array
+    groups: Array
+    are_classes: bool
+
+    @classmethod
+    def of(cls, X: Trials, labels: Array, groups: Array, are_classes: bool) -> "Sample":
+        """Take scattered features, as a regular stride could miss a channel or time point."""
+        rng, length = np.random.default_rng(0), X.shape[-1] if len(X.shape) > 1 else 1
+        times = np.sort(rng.choice(length, min(length, _TIME_POINTS), replace=False))
+        width = X.nfeatures // length
+        count = min(width, max(_FEWEST_FEATURES, _MOST_VALUES // len(X)) // len(times))
+        channels = np.sort(rng.choice(width, max(count, min(width, 32)), replace=False))
+        values = X.select((times[:, None] * width + channels).ravel()).array()
+        if X.lengths is not None:  # Padding would pass for a change of power.
+            values[np.repeat(times, len(channels)) >= X.lengths[:, None]] = np.nan
+        labels = labels[:, :: math.ceil(labels.shape[1] / _MOST_COLUMNS)]
+        return cls(values.reshape(len(X), len(times), -1), labels, groups, are_classes)
+
+    def evidence(self) -> str:
+        """Return in what the neighbours are correlated, and how much; empty if in nothing."""
+        pairs, columns = self.groups[1:] == self.groups[:-1], self.labels
+        if self.are_classes:
+            columns = np.hstack([column[:, None] == np.unique(column) for column in columns.T])
+        labels = _standardized(columns, self.groups)
+        if pairs.sum() < 5 or not labels.any():
+            return ""
+        fit = _Fit.of(self.values.reshape(len(labels), -1), labels, self.groups)
+        if found := self._evidence_in(fit, pairs):
+            return found
+        found = self._evidence_in(_Fit.of(self._log_power(fit.basis), labels, self.groups), pairs)
+        return found and f"{found}, in log power"
+
+    def _log_power(self, basis: Array) -> Array:
+        """Return trials by channels, of what the labels do not explain."""
+        values = _standardized(self.values.reshape(len(basis), -1), self.groups)
+        squares = ((values - basis @ (basis.T @ values)) ** 2).reshape(self.values.shape)
+        present = np.isfinite(self.values)
+        power = (squares * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
+        # The floor keeps a value that happens to be near 0 from outweighing the rest.
+        return np.log(power + 0.01 * power.mean(axis=0) + 1e-300)
+
+    def _evidence_in(self, fit: "_Fit", pairs: Array) -> str:
+        if not fit.residuals.size:
+            return ""
+        found = _neighbour_correlations(fit, self.groups)[pairs]
+        classes = numbered(*self.labels.T) if self.are_classes else np.zeros(len(pairs) + 1, int)
+        if _is_clearly_positive(found) and found.mean() > _TOLERATED:
+            evidence = f"r = {found.mean():.2f}"
+        elif r := _clearest_feature(fit.residuals, numbered(self.groups, classes), pairs):
+            evidence = f"r = {r:.2f} in some features"
+        else:
+            return ""
+        stretches = np.split(fit.residuals, np.flatnonzero(np.diff(classes)) + 1)
+        is_sorted = self.are_classes and len(stretches) == classes.max() + 1
+        is_harmless = is_sorted and _is_outweighed(found.mean(), fit.contrast, stretches)
+        return "" if is_harmless else evidence
 
 
 class _Fit(NamedTuple):
