@@ -71,4 +71,13 @@ def test_synthetic_case(case):
 def test_case_on_69digits(name, shared):
     folder = shared / "fmm" / "cases"
     (case,) = (each for each in cases_in(folder) if each["id"] == name)
+    if name == "digits-filterer-klr":
+        # The original averaged the folds' ten weights, though they were those of different voxels.
+        case["python"] += """
+own = [a.mvmethods[2].primal for a in m.mva]
+traced = np.zeros((len(own), X.shape[1]))
+for row, a, weights in zip(traced, m.mva, own):
+    row[a.mvmethods[1].subset.astype(int) - 1] = weights
+np.testing.assert_allclose(w, traced.mean(axis=0))
+w = np.mean(own, axis=0)"""
     run(case, folder)

@@ -25,7 +25,7 @@ class Wording(NamedTuple):
     refusal: str = ""
 
 
-@dataclass(eq=False)
+@dataclass
 class Dependence:
     """The verdict on one dataset.
 

@@ -13,13 +13,15 @@ from ftmv.cli.inputs import DataFiles, given, tell
 from ftmv.cli.output import print_columns, print_json, print_pairs
 from ftmv.fieldtrip.arrays import forget_units
 from ftmv.fieldtrip.axes import UNIT, numbered_points
-from ftmv.fieldtrip.mvpa.scores import basis
+from ftmv.fieldtrip.mvpa.scores import OF_ONE_CLASS, basis
 from ftmv.fieldtrip.placement import read_placement
 from ftmv.fieldtrip.statistics import statistics
 from ftmv.io.files import save
 from ftmv.io.values import Struct
 from ftmv.registry.trust import reading_from
 from ftmv.validation.metrics import find_metric
+
+_OF_A_CLASS = (*OF_ONE_CLASS, "tpr", "tnr")
 
 
 def run_and_print(
@@ -116,8 +118,10 @@ def _print_map(stat: Struct, as_json: bool) -> None:
 
 
 def _design(stat: Struct, as_json: bool) -> dict[str, Any]:
-    """Return which of two classes is the positive one and, for JSON, what is independent."""
-    names = ("positive", "independence") if as_json else ("positive",)
+    """Return the positive class, where a score has one; and for JSON, what is independent."""
+    metrics = [stat.metric, *stat.analysis.get("metrics", []), *stat.get("statistic", {})]
+    has_positive = any(name.removeprefix("minus_") in _OF_A_CLASS for name in metrics)
+    names = ("positive", "independence") if as_json else ("positive",) * has_positive
     return {name: stat.analysis[name] for name in names if stat.analysis[name] is not None}
 
 

@@ -36,6 +36,8 @@ class ft_mv_lda(ft_mv_predictor):
         1, so the features' units do not matter. 'pooled' is Ledoit and Wolf's estimate λ from all
         class-centred trials. 'auto' is that for the trials of one of K classes: Kλ/(1 + (K - 1)λ).
     prior : 'empirical' for the classes' shares of the training trials, or 'equal'.
+    scale : 'total' shrinks towards the features' whole variances, in place of those 'within' the
+        classes. That weakens a feature which parts the classes well.
 
     Training sets `weights` (features by classes), `bias` and `lambda_`. `test` gives
     probabilities, and `decision` their log odds.
@@ -46,11 +48,23 @@ class ft_mv_lda(ft_mv_predictor):
 
     lambda_: Any = option(default="auto", check=checks.optional(_as_shrinkage, "auto"))
     prior: str = option(default="empirical", check=as_prior)
+    scale: str = option(default="within", check=checks.choice("scale", ["within", "total"]))
     weights: Array = learned()
     bias: Array = learned()
 
     absent_classes = threadsafe = is_affine = True
     path = "lambda_"
+    _saved_version = 2
+
+    @classmethod
+    def _from_saved(
+        cls, options: dict[str, Any], learned: dict[str, Any], version: int
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A saved analysis trains its decoders again, and they must be those behind its scores."""
+        if version == 1:
+            shrinkage = "pooled" if options["lambda_"] == "auto" else options["lambda_"]
+            options = options | {"scale": "total", "lambda_": shrinkage}
+        return options, learned
 
     def model(self) -> Model:
         """Return each class's weights or, for two classes, [the second's less the first's]."""
@@ -64,7 +78,7 @@ class ft_mv_lda(ft_mv_predictor):
 
     def _fit(self, X: Trials, Y: Design) -> None:
         y, nclasses = Y.codes, len(Y.classes)
-        mean, gain, varies = _scaling(X, y, nclasses)
+        mean, gain, varies = _scaling(X, y, nclasses, self.scale)
         Z = X.scaled(mean, gain)
         solutions, used, products = _solve(Z, varies, y, nclasses, _as_numbers((self.lambda_,)))
         coefficients, bias = solutions[0, :, :-1].T, solutions[0, :, -1]
@@ -91,12 +105,12 @@ class ft_mv_lda(ft_mv_predictor):
     def _batch(self, batch: Batch) -> Outputs:
         labels, nclasses = as_input(as_indices(batch.Y[..., 0]), np.intp), batch.nclasses
         shrinkages = _as_numbers(batch.path)
-        if _shares_work(batch):
+        if self.scale == "within" and _shares_work(batch):
             scores = _score_together(batch, labels, shrinkages)
             for a in np.flatnonzero(np.isnan(scores[:, :, :, 0]).any(axis=(0, 2, 3))):
-                scores[:, [a]] = _score_alone(batch, labels[a], shrinkages)
+                scores[:, [a]] = _score_alone(batch, labels[a], shrinkages, self.scale)
         else:
-            each = [_score_alone(batch, y, shrinkages) for y in labels]
+            each = [_score_alone(batch, y, shrinkages, self.scale) for y in labels]
             scores = each[0] if len(each) == 1 else np.concatenate(each, axis=1)
         if self.prior == "equal":
             shares = _log_shares(labels, nclasses)
@@ -110,9 +124,9 @@ def _is_tall(X: Trials) -> bool:
     return X.nfeatures < len(X)
 
 
-def _scaling(X: Trials, y: Array, nclasses: int) -> tuple[Array, Array, Array]:
+def _scaling(X: Trials, y: Array, nclasses: int, scale: str) -> tuple[Array, Array, Array]:
     """Return the mean, 1 over the deviation within the classes, and which features vary."""
-    return lda.scaling(*X.moments(y, nclasses))
+    return lda.scaling(*(X.moments(y, nclasses) if scale == "within" else X.moments()))
 
 
 def _as_numbers(shrinkages: tuple[Any, ...]) -> Array:
@@ -142,10 +156,10 @@ def _solve(
     return interruptibly(solve, heavy=min(len(Z), Z.nfeatures) > 1000)
 
 
-def _score_alone(batch: Batch, y: Array, shrinkages: Array) -> Array:
+def _score_alone(batch: Batch, y: Array, shrinkages: Array, scale: str) -> Array:
     """Return λs by one labeling by subsets by test trials by scores."""
     stop_if_unwanted()
-    mean, gain, varies = _scaling(batch.train, y, nclasses := batch.nclasses)
+    mean, gain, varies = _scaling(batch.train, y, nclasses := batch.nclasses, scale)
     batch = replace(batch, trials=batch.trials.scaled(mean, gain), Y=batch.Y[:1])
     if batch.subsets is not None:
         return batch.over_subsets(lda_batch.score_subsets, varies, y, nclasses, shrinkages)

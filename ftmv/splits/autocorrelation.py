@@ -18,9 +18,9 @@ _TOLERATED = 0.02
 # Trials sorted by class often keep some from their recording, and have no blocks to name. It is
 # let pass if it is small, mostly fades within a stretch, and falls short of the classes' contrast.
 _TOLERATED_IF_SORTED, _MOST_DRIFT, _LEAST_CONTRAST = 0.2, 1 / 3, 1.2
-# How often independent trials may be refused.
-_FALSE_ALARMS = 1e-6
-_MOST_VALUES, _FEWEST_FEATURES, _SUSPECTS = 500_000, 100, 10
+# How often independent trials may be refused: by the mean over features, and by any one of them.
+_FALSE_ALARMS, _FALSE_SUSPECTS = 1e-4, 1e-6
+_MOST_VALUES, _FEWEST_FEATURES, _SUSPECTS = 1_000_000, 100, 10
 # These give a channel's log power to within 0.25, and its drift is what a decoder could use.
 _TIME_POINTS = 32
 _MOST_COLUMNS = 50
@@ -62,23 +62,32 @@ class Sample(NamedTuple):
         if pairs.sum() < 5 or not labels.any():
             return ""
         fit = _Fit.of(self.values.reshape(len(labels), -1), labels, self.groups)
-        if found := self._evidence_in(fit, pairs):
+        found, _, is_harmless = self._evidence_in(fit, pairs)
+        if found and not is_harmless:
             return found
-        found = self._evidence_in(_Fit.of(self._log_power(fit.basis), labels, self.groups), pairs)
-        return found and f"{found}, in log power"
+        power = _Fit.of(self._log_power(fit.basis), labels, self.groups)
+        in_power, r, is_outweighed = self._evidence_in(power, pairs)
+        # Power inherits some of any correlation that the amplitudes were allowed.
+        if not in_power or is_outweighed or (found and r <= _TOLERATED_IF_SORTED):
+            return ""
+        return f"{in_power}, in log power"
 
     def _log_power(self, basis: Array) -> Array:
         """Return trials by channels, of what the labels do not explain."""
         values = _standardized(self.values.reshape(len(basis), -1), self.groups)
-        squares = ((values - basis @ (basis.T @ values)) ** 2).reshape(self.values.shape)
         present = np.isfinite(self.values)
-        power = (squares * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
+        residuals = (values - basis @ (basis.T @ values)).reshape(present.shape) * present
+        count = np.maximum(present.sum(axis=1), 1)
+        power = (residuals**2).sum(axis=1) / count
+        if present.shape[1] > 2:  # A trial's offset would hide its oscillations.
+            power = np.maximum(power - (residuals.sum(axis=1) / count) ** 2, 0)
         # The floor keeps a value that happens to be near 0 from outweighing the rest.
         return np.log(power + 0.01 * power.mean(axis=0) + 1e-300)
 
-    def _evidence_in(self, fit: "_Fit", pairs: Array) -> str:
+    def _evidence_in(self, fit: "_Fit", pairs: Array) -> tuple[str, float, bool]:
+        """Return the evidence in words, the mean r, and whether the contrast outweighs it."""
         if not fit.residuals.size:
-            return ""
+            return "", 0.0, False
         found = _neighbour_correlations(fit, self.groups)[pairs]
         classes = numbered(*self.labels.T) if self.are_classes else np.zeros(len(pairs) + 1, int)
         if _is_clearly_positive(found) and found.mean() > _TOLERATED:
@@ -86,11 +95,11 @@ class Sample(NamedTuple):
         elif r := _clearest_feature(fit.residuals, numbered(self.groups, classes), pairs):
             evidence = f"r = {r:.2f} in some features"
         else:
-            return ""
+            return "", 0.0, False
         stretches = np.split(fit.residuals, np.flatnonzero(np.diff(classes)) + 1)
         is_sorted = self.are_classes and len(stretches) == classes.max() + 1
         is_harmless = is_sorted and _is_outweighed(found.mean(), fit.contrast, stretches)
-        return "" if is_harmless else evidence
+        return evidence, found.mean(), is_harmless
 
 
 class _Fit(NamedTuple):
@@ -150,7 +159,8 @@ def _clearest_feature(residuals: Array, cells: Array, pairs: Array) -> float:
     for feature in residuals.T[np.argsort(-products)[:_SUSPECTS]]:
         ranks = (np.argsort(np.lexsort([order, feature, cells])) - middles) / spreads
         clearest = max(clearest, (ranks[1:] * ranks[:-1])[pairs].mean())
-    return clearest if clearest * pairs.sum() ** 0.5 > -ndtri(_FALSE_ALARMS / len(products)) else 0
+    bar = -ndtri(_FALSE_SUSPECTS / len(products))
+    return clearest if clearest * pairs.sum() ** 0.5 > bar else 0
 
 
 def _is_clearly_positive(values: Array) -> bool:

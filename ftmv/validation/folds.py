@@ -98,13 +98,13 @@ class Units:
         """Return, for each testable trial, the number of its row of Y among the distinct rows."""
         if not self._stratify:
             return np.arange(len(self))
-        return by_first_trial(row_ranks(self._Y.values[self.first_row[self.testable]]))
+        return nameless(row_ranks(self._Y.values[self.first_row[self.testable]]))
 
     def class_counts(self) -> Array:
         """Return testable groups by classes; one column of sizes where Y is not labels."""
         rows = self.labelled
         has_classes = self._stratify and holds_labels(self._Y)
-        codes = by_first_trial(self._Y.codes[rows]) if has_classes else np.zeros(rows.sum(), int)
+        codes = nameless(self._Y.codes[rows]) if has_classes else np.zeros(rows.sum(), int)
         counts = np.zeros((len(self.keys), codes.max() + 1))
         np.add.at(counts, (self.of_row[rows], codes), 1)
         return counts[self.testable]
@@ -147,10 +147,10 @@ def with_every_class(nfolds: int, X: Trials, Y: Design) -> int:
     return fewest if 2 <= fewest < nfolds else nfolds
 
 
-def by_first_trial(codes: Array) -> Array:
-    """Number the classes in the order in which they begin, so that no draw follows their names."""
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[inverse]
+def nameless(codes: Array) -> Array:
+    """Number the classes by falling size, then by first trial, so that no draw follows a name."""
+    _, first, inverse, sizes = np.unique(codes, True, True, True)
+    return np.argsort(np.lexsort([first, -sizes]))[inverse]
 
 
 def row_ranks(values: Array) -> Array:
@@ -266,7 +266,7 @@ def balanced(fold: Fold, Y: Design, rng: np.random.Generator, how: bool | str) -
     """
     codes = Y.codes
     taught = fold.train[codes[fold.train] >= 0]
-    numbers = by_first_trial(codes[taught])
+    numbers = nameless(codes[taught])
     members = [taught[numbers == k] for k in np.unique(numbers)]
     if how == "undersample":
         fewest = min(map(len, members), default=0)

@@ -157,7 +157,7 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
     ]
     # Each dataset starts from the same seed, so that equal labels give equal folds.
     seed = np.random.SeedSequence(options["init"])
-    if joins_datasets(mva) or len(datasets) == 1 or nfolds == "given":
+    if nfolds == "given" or _are_split_together(mva, datasets):
         folds = _split(options, nfolds, datasets, designs, seed)
     else:
         pairs = zip(datasets, designs, strict=True)
@@ -231,6 +231,15 @@ def judged_for(mva: ft_mv_method, X: Trials, Y: Design) -> Trials:
         Y = Design.of(np.where(Y.labelled, np.arange(len(Y)), np.nan))
         return judged(X, Y, are_classes=True)
     return judged(X, Y, are_classes=Y.settled)
+
+
+def _are_split_together(mva: ft_mv_method, X: list[Trials]) -> bool:
+    """Say whether each fold holds all datasets: for a method, or as they may be the same trials."""
+    if len(X) == 1 or joins_datasets(mva):
+        return True
+    groups = [None if each.groups is None else set(each.groups.tolist()) for each in X]
+    are_alike = (len(x) == len(X[0]) and own == groups[0] for x, own in zip(X, groups, strict=True))
+    return groups[0] is not None and all(are_alike)
 
 
 def _splits(X: Trials, folds: list[Fold]) -> bool:

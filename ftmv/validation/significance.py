@@ -9,7 +9,6 @@ from ftmv.base import checks
 from ftmv.base.dependence import Dependence
 from ftmv.registry import PluginError
 from ftmv.registry.lookup import as_registered, find
-from ftmv.solvers.counts import class_counts
 from ftmv.solvers.jit import Array
 from ftmv.validation.performance import for_each_dataset, tested_classes
 from ftmv.validation.tested import Tested, joined
@@ -74,12 +73,11 @@ def _once_each(
 def against_majority(sigtest: str, folds: Sequence[Tested], times_tested: int = 1) -> Array:
     """Return each problem's p-value against always answering the most frequent class."""
     truth, winner = joined(folds, "winner")
-    true, _, right = class_counts(truth, winner, max(truth.max(), winner.max()) + 1)
-    largest = true.max(axis=-1, keepdims=True)
-    # Of equally frequent classes, the one that gives the largest p, whatever they are called.
-    both = np.where(true == largest, right, largest).min(axis=-1)
-    wins, losses = right.sum(axis=-1) - both, largest[..., 0] - both
-    p = _compare(sigtest, np.array(_once_each(wins, losses, folds, times_tested), int))
+    sizes = (truth[..., None] == np.arange(truth.max() + 1)).sum(axis=-2)
+    # Of equally frequent classes, the rival names the one that is tested first, whatever its name.
+    first = np.take_along_axis(sizes, truth, -1).argmax(axis=-1, keepdims=True)
+    counts = _wins_and_losses(truth == winner, truth == np.take_along_axis(truth, first, -1))
+    p = _compare(sigtest, np.array(_once_each(counts[0], counts[1], folds, times_tested)))
     return p if winner.min() >= 0 else np.where((winner < 0).any(axis=-1), np.nan, p)
 
 

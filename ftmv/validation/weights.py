@@ -110,7 +110,8 @@ def _at_input(steps: Strand, arrays: list[Any]) -> list[Any]:
         return [_at_input(*pair) for pair in zip(forks, arrays, strict=True)]
     shape, earlier = steps[0]._trial_shape(), steps[:-1]
     # Subjects that were brought into one space have no input in common.
-    if shape is None or steps[0].datasets or all(step.featurewise for step in earlier):
+    joins = any(step.datasets or isinstance(step, ft_mv_ndata) for step in steps)
+    if shape is None or joins or all(step.featurewise for step in earlier):
         return arrays
     probes = np.random.default_rng(0).normal(size=(5, math.prod(shape)))
     # Made-up trials need not suit a step that is not linear, whose model then stays as it is.
@@ -148,8 +149,8 @@ def _traced(steps: Strand, probes: np.ndarray, shaped: Shaper) -> Traced:
         for column, weights in enumerate([] if route.weights is None else route.own_weights.T):
             if np.array_equal(weights, entry.ravel("F")):
                 return spread(route.weights[:, column])
-        # Each fold has its own components, in its own order and with its own signs.
-        return np.empty(0) if route.is_rotated and entry.size > 1 else entry
+        # Each fold's components have their own signs. Only sizes, such as variances, are spared.
+        return np.empty(0) if route.is_rotated and entry.size > 1 and (entry < 0).any() else entry
 
     named, weights = {}, route.weights
     if weights is not None:

@@ -59,12 +59,13 @@ def test_a_file_with_a_cell_is_one_condition_too(ftmv, averages):
     save("both.mat", a=load("a.mat").data, b=load("b.mat").data)
     save("cfg.mat", cfg={"method": "crossvalidate", "metric": "auc"})
     order = np.argsort(Y, kind="stable")
+    override = "" if averages else " --groups independent"
     for line in (
         "crossvalidate a.mat b.mat --metric auc",
         "crossvalidate both.mat --variable a,b --metric auc",
-        "statistics cfg.mat a.mat b.mat",
     ):
-        assert ftmv.json(line)["performance"] == auc(X[order], Y[order])
+        assert ftmv.json(line + override)["performance"] == auc(X[order], Y[order])
+    assert ftmv.json("statistics cfg.mat a.mat b.mat")["folds"] == (10 if averages else 4)
     ftmv("train a.mat b.mat --out model.mat")
     assert list(load("model.mat").model.classes) == [1, 2]
 

@@ -26,8 +26,11 @@ def test_repeats_count_no_trial_twice():
     stat = run(repeats=4, nfolds=5)
     cv = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds=5, repeats=4).train(X, Y)
     assert (stat.performance, len(stat.model), stat.analysis.repeats) == (cv.performance(), 20, 4)
-    correct = np.floor(40 * stat.performance + 1e-9)
-    assert_allclose(stat.statistic.binomial, stats.binom.sf(correct - 1, 40, 0.5))
+    table = cv.performance("contingency")
+    # Counts are means over the repeats, rounded against the decoder.
+    other = 2 - int(cv.design[0][0])
+    wins, losses = table[other, other] // 1, -(-table[1 - other, other] // 1)
+    assert_allclose(stat.statistic.binomial, stats.binom.sf(wins - 1, wins + losses, 0.5))
 
 
 def test_a_jackknife_gives_each_map_its_standard_error():
@@ -52,8 +55,8 @@ def test_new_folds_are_the_same_for_the_score_and_its_test():
 
 
 def test_fields_that_would_do_nothing_are_named():
-    with pytest.warns(UserWarning, match="cfg.blocks is ignored without cfg.numrandomization"):
-        run(blocks=RUNS, correctm="no")
+    with pytest.warns(UserWarning, match="cfg.alpha is ignored without cfg.numrandomization"):
+        run(alpha=0.01, correctm="no")
     with pytest.raises(InputError, match="cfg.timwin belongs to cfg.method = 'mvpa'"):
         run(timwin=3)
 

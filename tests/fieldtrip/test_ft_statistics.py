@@ -42,10 +42,7 @@ def assert_same_results(first, second):
 def test_one_call_fills_both_generations():
     stat, cv = run(), validated()
     assert stat.performance == stat.statistic.accuracy == cv.performance("accuracy")
-    assert stat.pvalue == cv.significance("binomial")
-    assert stat.statistic.binomial == pytest.approx(
-        stats.binom.sf(40 * stat.performance - 1, 40, 0.5)
-    )
+    assert stat.pvalue == stat.statistic.binomial == cv.significance("binomial")
     np.testing.assert_allclose(stat.model1.ravel("F"), cv.model[0])
     assert (stat.desc1, stat.dimord, stat.label) == (cv.description[0], "chan_time", LABELS)
     for fold, trained in zip(stat.model, cv.mva, strict=True):
@@ -93,7 +90,8 @@ def test_todays_statistics_for_classes():
     truth, guess = np.concatenate(stat.cv.design), np.concatenate(stat.cv.post).argmax(1) + 1
     table = pd.crosstab(truth, guess).reindex(columns=[1, 2], fill_value=0).to_numpy()
     np.testing.assert_allclose(stat.statistic.confusion, table / table.sum(1, keepdims=True))
-    expected = stats.binomtest(table.trace(), 40, 0.75, "greater").pvalue
+    wins, losses = table[1, 1], table[0, 1]
+    expected = stats.binom.sf(wins - 1, wins + losses, 0.5) if wins > losses else 1
     assert stat.statistic.binomial == pytest.approx(expected)
     assert stat.statistic.minus_accuracy == -table.trace() / 40
 

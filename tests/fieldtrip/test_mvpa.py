@@ -25,6 +25,7 @@ from tests.fieldtrip.made import freq, noise, timelock, with_effect
 DATA = with_effect(timelock(40, time=np.arange(8) / 10), size=2.0)
 FREQ = with_effect(freq(40), "powspctrm", (1, 2, 3), size=2.0)
 X, Y, RUNS = DATA["trial"], *DATA["trialinfo"].T
+LDA = ft_mv_lda(lambda_="pooled")
 # Of unequal sizes, so that weights matter.
 FOLD = np.repeat([1, 2, 3], [8, 12, 20])
 GIVEN = {"cv": "predefined", "fold": FOLD}
@@ -42,7 +43,7 @@ def mvpa(data=DATA, options=GIVEN, **cfg):
 
 def by_fold(score, train, test=None, labels=Y, mva=None):
     """Return score(truth, trained method, trials) for each of FOLD's test sets."""
-    test, mva = train if test is None else test, ftmv.ft_mv_analysis(mva or [ft_mv_lda()])
+    test, mva = train if test is None else test, ftmv.ft_mv_analysis(mva or [LDA])
     tests = [k == FOLD for k in (1, 2, 3)]
     return np.array([score(labels[t], mva.train(train[~t], labels[~t]), test[t]) for t in tests])
 
@@ -58,11 +59,11 @@ def of_labels(function, **options):
 
 def test_defaults_are_lda_in_five_repeats_of_five_folds():
     stat = mvpa(options=None)
-    cv = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds=5, repeats=5)
+    cv = ft_mv_crossvalidator(mva=LDA, nfolds=5, repeats=5)
     assert_allclose(stat.accuracy, [[cv.train(X[..., t], Y).performance() for t in range(8)]])
     assert (stat.dimord, stat.label, stat.chance) == ("chan_time", ["combined(Fz,Cz,Pz,Oz)"], 0.5)
     assert stat.accuracy.argmax() == 3 and "accuracy_dimord" not in stat
-    assert (stat.analysis.folds, stat.analysis.pipeline) == (25, "ft_mv_lda()")
+    assert (stat.analysis.folds, stat.analysis.pipeline) == (25, "ft_mv_lda(lambda_='pooled')")
 
 
 @pytest.mark.parametrize("nclasses", [2, 3])
@@ -89,7 +90,7 @@ def test_each_metric_in_each_fold(nclasses):
 
 def test_leaving_one_out_has_a_confusion_matrix_but_no_auc():
     stat = mvpa(options={"cv": "leaveout", "metric": ["confusion", "Recall"]})
-    cv = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds=np.inf).train(X[..., 3], Y)
+    cv = ft_mv_crossvalidator(mva=LDA, nfolds=np.inf).train(X[..., 3], Y)
     assert_allclose(stat.confusion[0, 3], cv.performance("cfmatrix"))
     assert_allclose(stat.recall, stat.confusion[..., 0, 0])
     for name in ("auc", "precision"):
@@ -159,7 +160,7 @@ def test_two_designs_train_on_the_first_input_and_test_on_the_second(design):
         for rows in (np.s_[:16], np.s_[16:])
     ]
     stat = ft_timelockstatistics({"method": "mvpa", "design": design}, *parts)
-    trained = [ft_mv_lda().train(X[:16, :, t], Y[:16]) for t in range(8)]
+    trained = [LDA.train(X[:16, :, t], Y[:16]) for t in range(8)]
     wanted = [np.mean(clf.predict(X[16:, :, t]) == Y[16:]) for t, clf in enumerate(trained)]
     assert_allclose(stat.accuracy[0], wanted)
     assert stat.analysis.nfolds == "transfer" and not stat.accuracy_std.any()
@@ -183,7 +184,7 @@ def test_two_designs_train_on_the_first_input_and_test_on_the_second(design):
 )
 def test_folds_are_the_crossvalidators(options, same):
     labels = np.where(np.arange(40) < 8, 1, Y)
-    cv = ft_mv_crossvalidator(mva=ft_mv_lda(), init=4, **same).train(X[..., 3], labels)
+    cv = ft_mv_crossvalidator(mva=LDA, init=4, **same).train(X[..., 3], labels)
     stat = mvpa(options=options, design=labels, randomseed=4)
     assert_allclose(stat.accuracy[0, 3], cv.performance())
 
@@ -192,17 +193,18 @@ def test_groups_keep_a_subjects_trials_from_giving_it_away():
     subject = np.arange(40) // 4
     data = {**DATA, "trial": noise(10, 4, 8)[subject] + 0.01 * X}
     cfg = {"design": subject % 2, "features": ["chan", "time"], "options": {"k": 10}}
-    assert mvpa(data, **cfg).accuracy > 0.95 > 0.8 > mvpa(data, **cfg, groups=subject).accuracy
+    assert mvpa(data, **cfg, groups="independent").accuracy > 0.95
+    assert max(mvpa(data, **cfg).accuracy, mvpa(data, **cfg, groups=subject).accuracy) < 0.8
 
 
 def test_preprocessing_in_order():
     steps = {"preprocess": ["demean", "zscore", "pca"], "preprocess_param": [None, {}, {"n": 2}]}
-    wanted = accuracy(X[..., 3], mva=[ft_mv_standardizer(), ft_mv_pca(proportion=2), ft_mv_lda()])
+    wanted = accuracy(X[..., 3], mva=[ft_mv_standardizer(), ft_mv_pca(proportion=2), LDA])
     assert_allclose(mvpa(options={**GIVEN, **steps}).accuracy[0, 3], wanted)
     assert np.isfinite(mvpa(options={**GIVEN, "preprocess": "pca"}).accuracy).all()
     stat = mvpa(options={**GIVEN, "preprocess": "csp"}, features=["chan", "time"])
     csp = ft_mv_csp(numpatterns=2, outputdatatype="logpowcsp")
-    assert_allclose(stat.accuracy, accuracy(X, mva=[csp, ft_mv_lda()]))
+    assert_allclose(stat.accuracy, accuracy(X, mva=[csp, LDA]))
     assert_allclose(
         mvpa(mva="{ft_mv_naive}").accuracy[0, 3], accuracy(X[..., 3], mva=[ftmv.ft_mv_naive()])
     )
@@ -301,7 +303,7 @@ def test_permutations_are_those_of_the_objects(correctm):
     stat = mvpa(
         options={"repeat": 1}, numrandomization=99, correctm=correctm, alpha=0.1, groups=RUNS
     )
-    times = ftmv.ft_mv_timeresolved(ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds=5))
+    times = ftmv.ft_mv_timeresolved(ft_mv_crossvalidator(mva=LDA, nfolds=5))
     test = ftmv.ft_mv_permutation(times, nperm=99, correctm=correctm).train(X, Y, RUNS)
     assert_allclose(stat.prob, [test.pvalue])
     assert_array_equal(stat.mask, stat.prob <= 0.1)
@@ -444,7 +446,7 @@ def test_patients_may_not_be_in_both_inputs():
 
 
 def test_feature_numbers_do_not_shift_past_nan():
-    mva, trials = [ftmv.ft_mv_selector(subset=[2]), ft_mv_lda()], X.copy()
+    mva, trials = [ftmv.ft_mv_selector(subset=[2]), LDA], X.copy()
     trials[:, :, 0] = np.nan
     with_gap = mvpa({**DATA, "trial": trials}, mva=mva)
     assert_allclose(with_gap.accuracy[0, 1:], mvpa(mva=mva).accuracy[0, 1:])

@@ -199,8 +199,9 @@ def test_cells_of_patients_can_be_kept_whole(tmp_path, capsys):
     rng = np.random.default_rng(0)
     people = [channels(rng.normal(size=(8, 6, 1)) + rng.normal(size=(6, 1))) for _ in range(8)]
     cfg = {"method": "crossvalidate", "mva": "{ft_mv_lda}"}
-    with pytest.warns(UserWarning, match="several structures.*'structure'"):
-        ftmv.ft_timelockstatistics(cfg, people[:4], people[4:])
+    with pytest.warns(UserWarning, match="Each recording has one label.*numrandomization"):
+        stat = ftmv.ft_timelockstatistics(cfg, people[:4], people[4:])
+    assert len(stat.cv.testfolds) == 8 and np.isnan(stat.pvalue)
     files = [str(tmp_path / name) for name in ("a.mat", "b.mat", "stat.mat")]
     ftmv.save(files[0], data=people[:4])
     ftmv.save(files[1], data=people[4:])

@@ -79,7 +79,7 @@ def test_group_clusters_are_mnes():
 
     values = subjects()
     values[:, 1:4, 2:6] += 0.03
-    group = ft_mv_group(values, 0.5, correctm="cluster")
+    group = ft_mv_group(values, 0.5, correctm="cluster", statistic="t")
     t, clusters, pvalues, _ = permutation_cluster_1samp_test(
         values - 0.5,
         scipy.stats.t.ppf(0.95, 8),
@@ -100,7 +100,7 @@ def test_group_clusters_are_mnes():
 def test_group_max_and_fdr_equal_scipys_enumeration():
     values = subjects(shape=(7,))
     values[:, 2] += 0.04
-    group = ft_mv_group(values, 0.5)
+    group = ft_mv_group(values, 0.5, statistic="t")
     test = scipy.stats.permutation_test(
         (values - 0.5,),
         lambda x, axis: scipy.stats.ttest_1samp(x, 0, axis=axis).statistic,

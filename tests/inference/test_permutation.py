@@ -62,7 +62,8 @@ def test_a_generalisation_matrix_keeps_its_axes():
     np.testing.assert_allclose(test.uncorrected, counted)
     own = counted.diagonal()
     least = np.maximum(own, own[:, None])
-    np.testing.assert_allclose(test.corrected("no").pvalue, np.maximum(counted, least))
+    np.testing.assert_allclose(test.corrected("no").pvalue, np.fmax(counted, least).clip(counted.T))
+    np.testing.assert_allclose(test.corrected("no", oneway=True).pvalue, np.fmax(counted, least))
     assert test.corrected("cluster", threshold=0.9).mask[test.value <= 0.9].sum() == 0
 
 
@@ -156,7 +157,7 @@ def test_leaving_datasets_out_shares_work_among_relabelings(kind):
         tests.append(ft_mv_permutation(analysis, nperm=15).train(X, Y))
     shared, looped = tests
     assert "folds were kept" in shared.scheme and shared.null.std() > 0
-    assert ("within each dataset" in shared.scheme) == (kind != "labels of subjects")
+    assert ("renamed within whole subjects" in shared.scheme) == (kind != "labels of subjects")
     np.testing.assert_allclose(np.sort(shared.null, axis=0), np.sort(looped.null, axis=0))
 
 
@@ -223,7 +224,7 @@ def test_generalisation_between_two_tasks_needs_no_score_at_the_training_time():
 def test_a_steady_answer_to_noise_is_no_generalisation(correctm):
     X, Y = np.random.default_rng(0).normal(size=(100, 30, 8)), np.arange(100) % 5 == 0
     X[Y, :, 4:] += 1.5
-    cv = ft_mv_crossvalidator(mva=ft_mv_lda, nfolds=5, balance="undersample")
+    cv = ft_mv_crossvalidator(mva=ft_mv_lda, nfolds=5, balance="undersample", metric="accuracy")
     test = ft_mv_permutation(ft_mv_timeresolved(cv, generalize=True), nperm=99, correctm=correctm)
     test = test.train(X, Y)
     assert (test.uncorrected[4:, :4] < 0.05).all() and test.mask[4:, 4:].all()
@@ -268,8 +269,7 @@ def test_only_the_tested_task_decides_what_may_move():
         ft_mv_permutation(ft_mv_crossvalidator(mva=ft_mv_lda, testfolds=rows), nperm=99)
         for rows in (is_task, ~is_task)
     )
-    with pytest.raises(ftmv.InputError, match="long stretches"):
-        to_task.train(X, Y)
+    assert "whole blocks" in to_task.train(X, Y).scheme
     assert "among trials" in from_task.train(X, Y).scheme
     # Four blocks of each class have 70 labelings.
     assert to_task.train(X, Y, groups=block).nperm == 69

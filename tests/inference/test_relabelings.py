@@ -194,11 +194,11 @@ def quick(mva=ft_mv_naive, **options):
 
 
 @pytest.mark.parametrize("unit", [1e-13, 1])
-def test_correlated_stretches_need_blocks(unit):
+def test_few_correlated_stretches_need_blocks(unit):
     noise = np.random.default_rng(0).standard_normal((80, 10)) * unit
     drifting, blocks = scipy.signal.lfilter([1], [1, -0.6], noise, axis=0), np.arange(80) // 10
     for test, Y in [
-        (quick(), blocks % 2),
+        (quick(), blocks // 2 % 2),
         (quick(), blocks // 4),
         (quick(ft_mv_ridge(lambda_=unit**2)), np.sin(np.arange(80) / 5)),
     ]:
@@ -238,12 +238,12 @@ def test_sorted_independent_trials_are_not_refused():
         quick(ft_mv_lda).train(X[order], Y[order])
 
 
-def test_haxby_needs_blocks_and_69digits_does_not(haxby, shared):
+def test_haxby_moves_in_stretches_and_69digits_in_trials(haxby, shared):
     X, labels, runs, _ = haxby
     two = np.isin(labels, ["face", "house"])
     for rows, groups in [(two, runs[two]), (two, None), (slice(None), runs)]:
-        with pytest.raises(ftmv.InputError, match="blocks="):
-            quick().train(X[rows], labels[rows], groups)
+        assert "whole blocks" in quick().train(X[rows], labels[rows], groups).scheme
     assert quick().train(X[two], labels[two], runs[two], blocks=labels[two]).pvalue == 1 / 4
     digits = ftmv.load(shared / "data" / "69digits" / "69digits.mat")
-    assert quick().train(digits["X"], digits["Y"]).pvalue == 1 / 4
+    test = quick().train(digits["X"], digits["Y"])
+    assert test.pvalue == 1 / 4 and "among trials" in test.scheme

@@ -186,10 +186,11 @@ def test_what_cannot_be_ranked_is_explained():
         cv.train(X, words).performance("rank")
 
 
-def test_the_rank_of_unequal_classes_has_the_chance_of_their_order():
+def test_the_rank_of_unequal_classes_has_a_chance_level_only_if_training_evens_them():
     Y = np.repeat([1, 2, 3, 4], [25, 50, 10, 15])
     X = np.random.default_rng(0).normal(size=(100, 2))
     cv = ftmv.ft_mv_crossvalidator(mva=ftmv.ft_mv_lda, nfolds=5, metric="rank").train(X, Y)
-    by_frequency = np.tile([25, 50, 10, 15], (100, 1))
-    assert cv.chance() == pytest.approx(ftmv.ft_mv_performance(Y, by_frequency, "rank"))
-    assert cv.performance() == pytest.approx(cv.chance(), abs=0.06)
+    assert np.isnan(cv.chance()) and cv.performance() > 0.65
+    cv.balance, cv.repeats = "undersample", 10
+    cv = cv.train(X, Y)
+    assert cv.chance() == 0.5 and cv.performance() == pytest.approx(0.5, abs=0.06)

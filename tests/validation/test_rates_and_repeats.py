@@ -111,14 +111,17 @@ def test_chance_is_what_guessing_scores(name, shares):
     guesses = np.random.default_rng(0).random((40, len(truth), nclasses)) * shares
     folds = [tested.Tested(truth[None], Outputs(guesses))]
     level = chance_level(metric, folds, nclasses)
-    if (name in ("tpr", "tnr") and shares == [3, 1]) or (name == "f1" and shares[0] > 1):
+    if (name in ("tpr", "tnr") and shares == [3, 1]) or (name in ("f1", "rank") and shares[0] > 1):
         assert np.isnan(level)
-    elif name != "rank" or shares[0] == 1:
-        assert evaluate(metric, folds, nclasses).mean() == pytest.approx(level, abs=0.04)
+        guesses /= shares
+        folds = [tested.Tested(truth[None], Outputs(guesses))]
+        level = chance_level(metric, folds, nclasses, trains_evenly=True)
+    assert evaluate(metric, folds, nclasses).mean() == pytest.approx(level, abs=0.04)
 
 
-def test_chance_of_accuracy_is_the_commonest_class_and_a_plugin_declares_its_own():
+def test_chance_of_accuracy_needs_even_classes_and_a_plugin_declares_its_own():
     folds = [fold([0, 0, 0, 1], [0, 0, 0, 0])]
-    assert chance_level(find_metric("accuracy"), folds, 2) == 0.75
+    assert np.isnan(chance_level(find_metric("accuracy"), folds, 2))
+    assert chance_level(find_metric("accuracy"), folds, 2, trains_evenly=True) == 0.5
     assert np.isnan(chance_level(find_metric("logprob"), folds, 2))
     assert chance_level(ftmv.metric(metrics.matthews_corrcoef, chance=0), folds, 2) == 0

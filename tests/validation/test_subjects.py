@@ -26,7 +26,7 @@ def test_subjects_with_one_label_each_are_scored_together(metric):
     lists = np.split(X, 20), np.split(Y, 20)
     ours, wanted = by_dataset.train(*lists), by_group.train(X, Y, SUBJECT)
     assert ours.performance() == pytest.approx(wanted.performance())
-    assert ours.summary()["chance"] == pytest.approx(wanted.chance())
+    assert ours.summary()["chance"] == pytest.approx(wanted.chance(), nan_ok=True)
     np.testing.assert_allclose(
         ftmv.ft_mv_timeresolved(by_dataset).train(*lists).value,
         ftmv.ft_mv_timeresolved(by_group).train(X, Y, SUBJECT).value,

@@ -82,7 +82,7 @@ def test_the_summary_shows_overfitting_and_chance(capsys):
     cv = ft_mv_crossvalidator(mva=ft_mv_svm(C=1e-2), metric="bac", nfolds=5).train(X, Y)
     summary = cv.summary()
     assert summary["training"] == 1 and summary["gap"] > 0.35 and summary["chance"] == 0.5
-    assert cv.chance("accuracy") == 0.75
+    assert np.isnan(cv.chance("accuracy"))
     cv.mva = [ft_mv_pca(proportion=4), ft_mv_lda()]
     cv.train(X, Y).summary()
     assert "and 12 at the last step" in capsys.readouterr().out
