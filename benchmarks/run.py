@@ -36,6 +36,8 @@ SCRIPTS = [
     "footprint",
     "cluster",
     "false_positives",
+    "designs",
+    "accuracy",
 ]
 
 

@@ -63,7 +63,7 @@ class Units:
         self.first_row = first
         # Units without a labelled trial are never tested.
         self.testable = np.flatnonzero(np.bincount(self.of_row, self.labelled))
-        self._Y, self._stratify = Y, stratify
+        self._X, self._Y, self._stratify = X, Y, stratify
 
     def __len__(self) -> int:
         return len(self.testable)
@@ -99,6 +99,12 @@ class Units:
         if not self._stratify:
             return np.arange(len(self))
         return nameless(row_ranks(self._Y.values[self.first_row[self.testable]]))
+
+    def onsets(self) -> Array:
+        """Return when each testable unit begins."""
+        X = self._X
+        times = X.facts["samples"][:, 0] if "samples" in X.facts else X.origin
+        return times[self.first_row[self.testable]]
 
     def class_counts(self) -> Array:
         """Return testable groups by classes; one column of sizes where Y is not labels."""
@@ -181,7 +187,8 @@ def tested_units(units: Units, nfolds: float, rng: np.random.Generator) -> list[
                 "Choose a proportion that leaves some for both training and testing."
             )
     else:
-        place = (_spread_groups if units.grouped else _dealt_trials)(units, int(nfolds), rng)
+        deal = _spread_groups if units.grouped else _dealt_trials
+        place = (_successive_blocks if units.are_blocks else deal)(units, int(nfolds), rng)
         chosen = np.split(np.argsort(place, kind="stable"), np.cumsum(np.bincount(place))[:-1])
     return [units.testable[each] for each in chosen]
 
@@ -220,6 +227,22 @@ def _spread_groups(units: Units, k: int, rng: np.random.Generator) -> Array:
         filled[fold] += shares[group]
         sizes[fold] += counts[group].sum()
     return place
+
+
+def _successive_blocks(units: Units, k: int, rng: np.random.Generator) -> Array:
+    """Give each fold successive blocks of each class, from a random start and round again.
+
+    Under drift a block resembles its neighbours, which have other labels. Trained on those, a
+    decoder of noise would score far below chance, and a true effect would be lost.
+    """
+    has = units.class_counts() > 0
+    if has.shape[1] == 1 or (has.sum(axis=1) > 1).any():
+        return _spread_groups(units, k, rng)
+    order, place = np.argsort(units.onsets(), kind="stable"), np.empty(len(units), int)
+    order = np.roll(order, rng.integers(len(order)))
+    classes = has.argmax(axis=1)[order]
+    place[order] = rank_in_class(classes) * k // np.bincount(classes)[classes]
+    return np.unique(place, return_inverse=True)[1]
 
 
 def _held_out_groups(units: Units, share: Fraction, rng: np.random.Generator) -> Array:
