@@ -182,7 +182,7 @@ def unequal_codes_over_time(rng: Rng, effect: float) -> Study:
 def group_of_skewed_scores(rng: Rng, effect: float) -> Study:
     Y, X = np.arange(20) % 2 + 1, rng.normal(size=(12, 20, 3, 30))
     X[..., :10] += 0.5 * effect * Y[:, None, None]
-    return Study(list(map(structure, X)), {"design": Y}, is_group=True)
+    return Study(list(map(structure, X)), {"design": Y, "nfolds": 5}, is_group=True)
 
 
 def group_with_unequal_classes(rng: Rng, effect: float) -> Study:

@@ -14,7 +14,7 @@ from ftmv.io.values import Struct
 
 _PASSED_ON = ("correctm", "alpha", "clusteralpha", "permute")
 PERMUTATION_FIELDS = ("numrandomization", *_PASSED_ON, "oneway")
-_REPORTED = ("value", "null", "uncorrected", "smallest_p", "exact", "scheme", "nperm")
+_REPORTED = ("metric", "value", "null", "uncorrected", "smallest_p", "exact", "scheme", "nperm")
 _OF_CLUSTERS = ("clusters", "cluster_masses", "cluster_pvalues", "clusteralpha")
 
 
