@@ -318,3 +318,15 @@ def test_the_examples_of_the_manual_run():
     environment = {**os.environ, "PATH": path}
     subprocess.run(["sh", "-e"], input=script, text=True, env=environment, check=True)
     assert len(Path("predictions.csv").read_text().splitlines()) == 41
+
+
+@pytest.mark.parametrize("command", ["crossvalidate", "timeresolved", "searchlight --timwin 1"])
+def test_every_command_takes_the_second_class_for_positive_and_says_so(ftmv, command):
+    rare = np.arange(200) % 5 == 0
+    noisy = np.random.default_rng(0).normal(size=(200, 4, 1))
+    save("rare.mat", X=noisy, Y=np.where(rare, "target", "standard"))
+    words = f"{command} rare.mat --mva ft_mv_lda --metric f1"
+    found = ftmv.json(words)
+    assert np.max(found["performance" if command == "crossvalidate" else "f1"]) < 0.2
+    assert found["positive"] == "target"
+    assert re.search("positive.*target", ftmv(words).out, re.IGNORECASE)

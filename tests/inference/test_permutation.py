@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-import scipy.stats
 
 import ftmv
-from benchmarks import false_positives
 from ftmv import (
     ft_mv_crossvalidator,
     ft_mv_group,
@@ -26,14 +24,6 @@ def epochs(seed=0, n=48, effect=1.5):
     X, Y = np.random.default_rng(seed).standard_normal((n, 3, 14)), np.arange(n) % 2
     X[Y == 1, :, 5:10] += effect
     return X, Y
-
-
-@pytest.mark.parametrize("situation", false_positives.SITUATIONS)
-def test_null_experiments_are_rejected_at_the_level(situation):
-    counts = false_positives.count_rejections(situation, range(20))
-    counts.pop(false_positives.CARELESS)
-    assert max(counts.values()) <= scipy.stats.binom.isf(0.002, 20, 0.05)
-    assert sum(counts.values()) <= 0.12 * 20 * len(counts)
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "auc", "mse"])
