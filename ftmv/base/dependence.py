@@ -5,7 +5,7 @@ and permuted labels are never judged again.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +55,10 @@ class Dependence:
         verdict = object.__new__(cls)
         vars(verdict).update(flags, _wording=wording)
         return verdict
+
+    def with_note(self, note: str) -> "Dependence":
+        """Return the verdict with a sentence added to its statement."""
+        return replace(self, statement=f"{self.statement} {note}")
 
     def __getattr__(self, name: str) -> Any:
         if name not in Wording._fields:

@@ -1,21 +1,21 @@
 """When trials were recorded. `samples` is always trials by (first sample, last sample)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ftmv.solvers.jit import Array
 
 
-def share_a_sample(parts: Sequence[Array]) -> bool:
-    """Say whether trials of different parts overlap, which those of one recording would not."""
-    samples = np.concatenate(parts)
+def sharing_samples(parts: Sequence[Array]) -> Iterator[Array]:
+    """Mark, for each part, the others that it overlaps, as those of one recording would not."""
+    firsts, lasts = np.concatenate(parts).T
     owner = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    order = np.argsort(samples[:, 0], kind="stable")
-    samples, owner = samples[order], owner[order]
-    # Within a run of overlapping trials, any second owner follows another at some point.
-    overlaps = samples[1:, 0] <= np.maximum.accumulate(samples[:, 1])[:-1]
-    return bool((overlaps & (owner[1:] != owner[:-1])).any())
+    for number, part in enumerate(parts):
+        own = part[np.argsort(part[:, 0])]
+        reach = np.r_[-np.inf, np.maximum.accumulate(own[:, 1])]
+        overlaps = reach[np.searchsorted(own[:, 0], lasts, side="right")] >= firsts
+        yield np.bincount(owner, overlaps & (owner != number)) > 0
 
 
 def end_to_end(parts: Sequence[Array]) -> list[Array]:
@@ -36,9 +36,9 @@ def on_one_axis(samples: Array, is_one_file: bool = True) -> Array:
     """
     restarts = np.flatnonzero(np.diff(samples[:, 0]) < 0) + 1
     is_shuffled = 4 * len(restarts) > len(samples)
-    if not len(restarts) or is_shuffled:
+    if not len(restarts) or (is_shuffled and is_one_file):
         return samples
     parts = np.split(samples, restarts)
-    if is_one_file and not share_a_sample(parts):
+    if is_one_file and not any(map(np.any, sharing_samples(parts))):
         return samples
     return np.concatenate(end_to_end(parts))

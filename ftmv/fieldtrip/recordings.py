@@ -1,12 +1,13 @@
 """Which structures come from one recording, and when their trials were recorded."""
 
-from collections.abc import Mapping
-from itertools import combinations
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
 
-from ftmv.base.timeline import end_to_end, on_one_axis, share_a_sample
+from ftmv.base.timeline import end_to_end, on_one_axis, sharing_samples
 from ftmv.fieldtrip.design import trial_of_observation
 from ftmv.fieldtrip.inputs import Input
 from ftmv.fieldtrip.options import numbers, texts
@@ -61,20 +62,31 @@ def _recordings(inputs: list[Input], samples: list[Any]) -> np.ndarray:
     """Number the inputs by recording. Where it is not clear which belong together, none do."""
     found = np.arange(len(inputs))
     placed = [i for i, each in enumerate(samples) if each is not None and len(each) > 1]
-    stated: dict[int, dict[str, Any]] = {}
-    partners = {i: {i} for i in placed}
-    for pair in combinations(placed, 2):
-        if share_a_sample([samples[i] for i in pair]):
-            continue
-        stated.update({i: _identity(inputs[i].data) for i in pair if i not in stated})
-        first, second = (stated[i] for i in pair)
-        if all(first[name] == second[name] for name in first.keys() & second.keys()):
-            for i in pair:
-                partners[i].update(pair)
+    if len(placed) < 2:
+        return found
+    stated = cache(lambda i: _identity(inputs[i].data))
+    partners = {
+        i: {placed[j] for j in np.flatnonzero(~shares) if _agree(stated, i, placed[j])}
+        for i, shares in zip(placed, sharing_samples([samples[i] for i in placed]), strict=True)
+    }
     for i, own in partners.items():
         if all(partners[other] == own for other in own):
             found[i] = min(own)
     return np.unique(found, return_inverse=True)[1]
+
+
+def _agree(stated: Callable[[int], dict[str, Any]], i: int, j: int) -> bool:
+    if i == j:
+        return True
+    first, second = stated(i), stated(j)
+    # A recording's data and header may be separate files, which then share their stem.
+    ours, theirs = (
+        {PureWindowsPath(path).stem for name in _FILE_FIELDS for path in each.get(name, ())}
+        for each in (first, second)
+    )
+    if ours and theirs and ours.isdisjoint(theirs):
+        return False
+    return all(first[name] == second[name] for name in first.keys() & second.keys())
 
 
 def _identity(data: Mapping[str, Any]) -> dict[str, Any]:

@@ -119,9 +119,13 @@ def familywise_p(draws: Draws, measure: Callable[[Array], Array]) -> tuple[Array
         return np.where((np.isnan(maps) & defined).any(axis=1), np.nan, found)
 
     extremes = np.concatenate(draws.map(largest))
-    worse = np.searchsorted(np.sort(extremes), _less_rounding(measure(scores), extremes))
-    pvalues = (len(extremes) - worse + 1) / (len(extremes) + 1)
-    return np.where(defined, pvalues, np.nan), extremes
+    return np.where(defined, p_among_extremes(measure(scores), extremes), np.nan), extremes
+
+
+def p_among_extremes(values: Array, extremes: Array) -> Array:
+    """Return (b + 1) / (m + 1), where b of the m extremes reach a value."""
+    worse = np.searchsorted(np.sort(extremes), _less_rounding(values, extremes))
+    return (len(extremes) - worse + 1) / (len(extremes) + 1)
 
 
 def heights_from_draws(draws: Draws, clusteralpha: float) -> Heights:

@@ -1,7 +1,7 @@
 """What the permutation test and the group test share: options, results and corrections."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from ftmv.inference.corrections import Draws, Heights, Landscape
 from ftmv.solvers.jit import Array
 
 _as_level = checks.number("a probability between 0 and 1", lambda x: 0 < x < 1)
+
+
+class Corrected(NamedTuple):
+    """P in the shape of the map; each null map's extreme; any clusters, and how they formed."""
+
+    pvalue: Array
+    extremes: Array | None
+    clusters: tuple[Array, Array] | None
+    heights: Heights | None
 
 
 class Judged(Configurable):
@@ -89,8 +98,8 @@ class Judged(Configurable):
         image = cast(Any, light).image
         return image(to_draw[name], 0) if name in to_draw else image(getattr(self, name))
 
-    def _least_p(self, pvalue: Array) -> Any:
-        """Return a lower bound on each cell's corrected `pvalue`, for a conjunction test."""
+    def _least_p(self, found: Corrected) -> Any:
+        """Return a lower bound on each cell's corrected p-value, for a conjunction test."""
         return 0.0
 
     def _statistic(self, scores: Array) -> Array:
@@ -138,10 +147,9 @@ class Judged(Configurable):
         self._judge()
 
     def _judge(self) -> None:
-        pvalue, self.extremes, clusters = self._corrected(
-            self.value, self.null, self.uncorrected, self._adjacency
-        )
-        self.pvalue = self._shaped(np.ravel(np.maximum(pvalue, self._least_p(pvalue)), "F"))
+        found = self._corrected(self.value, self.null, self.uncorrected, self._adjacency)
+        pvalue, self.extremes, clusters, _ = found
+        self.pvalue = self._shaped(np.ravel(np.maximum(pvalue, self._least_p(found)), "F"))
         self.clusters = self.cluster_masses = self.cluster_pvalues = None
         if clusters is not None:
             numbers, self.cluster_masses = clusters
@@ -151,14 +159,14 @@ class Judged(Configurable):
 
     def _corrected(
         self, value: Any, null: Array, uncorrected: Any, adjacency: Callable[[], Any]
-    ) -> tuple[Array, Array | None, tuple[Array, Array] | None]:
-        """Return p in the shape of `value`, each null map's extreme, and any clusters."""
+    ) -> Corrected:
         draws = Draws(np.ravel(value, "F"), null.reshape(len(null), -1, order="F"), self._statistic)
-        correctm, extremes, clusters = self.correctm if np.ndim(value) else "no", None, None
+        correctm = self.correctm if np.ndim(value) else "no"
+        extremes = clusters = heights = None
         if correctm == "max":
             pvalue, extremes = corrections.familywise_p(draws, np.asarray)
         elif correctm in ("cluster", "tfce"):
-            landscape = Landscape(self._heights(draws), adjacency())
+            landscape = Landscape(heights := self._heights(draws), adjacency())
             measure = landscape.enhanced if correctm == "tfce" else landscape.masses
             pvalue, extremes = corrections.familywise_p(draws, measure)
             if correctm == "cluster":
@@ -167,4 +175,4 @@ class Judged(Configurable):
             pvalue = np.ravel(uncorrected, "F")
             if correctm == "fdr":
                 pvalue = corrections.false_discovery_p(self._for_false_discovery(draws, pvalue))
-        return pvalue.reshape(np.shape(value), order="F"), extremes, clusters
+        return Corrected(pvalue.reshape(np.shape(value), order="F"), extremes, clusters, heights)

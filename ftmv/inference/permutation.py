@@ -14,7 +14,8 @@ from ftmv.base.options import option
 from ftmv.engine.threads import thread_count
 from ftmv.inference.corrections import Draws, Heights, heights_from_draws
 from ftmv.inference.exchange import find_exchange, within_subjects
-from ftmv.inference.judged import Judged
+from ftmv.inference.generalisation import diagonal, p_of_each_decoder
+from ftmv.inference.judged import Corrected, Judged
 from ftmv.inference.null import Permutations, fill_null
 from ftmv.inference.scheme import choose_scheme, own_folds
 from ftmv.solvers.jit import Array
@@ -31,6 +32,7 @@ from ftmv.validation.training_task import ALSO_VALIDATED, training_task
 
 # Below this many values of data, over all relabelings, threads cost more than they save.
 _HEAVY = 1_000_000
+_IF_SUBJECTS = "If the groups are subjects, a test of what they share needs permute='subjects'."
 _VALIDATOR = ft_mv_crossvalidator()
 
 
@@ -48,6 +50,12 @@ def _rewards_the_commonest(problems: Problems) -> bool:
     if not Y.settled or problems.metric().name in ("bac", "auc", "kappa", "pairwise"):
         return False
     return not are_even(np.bincount(Y.codes + 1)[1:])
+
+
+def _may_be_subjects(plan: Plan) -> bool:
+    is_plain = not (plan.several or plan.by_dataset or plan.transfer or plan.fine_tunes)
+    has_groups = plan.X[0].groups is not None and not plan.dependence[0].labels_belong_to_groups
+    return is_plain and has_groups
 
 
 class ft_mv_permutation(Judged, Scorer):
@@ -151,6 +159,8 @@ class ft_mv_permutation(Judged, Scorer):
             self.scheme += "." if self.oneway else ", and that of the reverse direction."
         if self._renames(plan):
             self._tell_of_subjects()
+        elif self.permute is None and _may_be_subjects(plan):
+            self._dependence = [each.with_note(_IF_SUBJECTS) for each in plan.dependence]
 
     def _posed(self, X: Any, Y: Any) -> tuple[Any, Problems]:
         """Return the untrained map, if there is one, and the problems of the true labels."""
@@ -220,7 +230,7 @@ class ft_mv_permutation(Judged, Scorer):
         self._of_training = within.value, within.null, within.uncorrected
         return within
 
-    def _least_p(self, pvalue: Array) -> Any:
+    def _least_p(self, found: Corrected) -> Any:
         """Return a lower bound on p, in the shape of `value`, for the conjunction test.
 
         A decoder of noise may by luck sort trials that differ, a weak one may do so where they
@@ -230,19 +240,26 @@ class ft_mv_permutation(Judged, Scorer):
         """
         axis = self._second_axis
         if self._of_training is not None:
-            own = self._corrected(*self._of_training, self._trained_adjacency)[0]
-            return own if axis is None else np.expand_dims(own, axis)
+            least = self._corrected(*self._of_training, self._trained_adjacency).pvalue
+            return least if axis is None else np.expand_dims(least, axis)
         if axis is None:
             return 0.0
-
-        def diagonal(maps: Array, tested: int) -> Array:
-            return np.moveaxis(np.diagonal(maps, 0, tested - 1, tested), -1, tested - 1)
-
         value, null = diagonal(self.value, axis), diagonal(self.null, axis + 1)
-        uncorrected = diagonal(self.uncorrected, axis)
-        own = self._corrected(value, null, uncorrected, self._trained_adjacency)[0]
-        least = np.maximum(np.expand_dims(own, axis), np.expand_dims(own, axis - 1))
-        return least if self.oneway else np.maximum(least, pvalue.swapaxes(axis - 1, axis))
+        uncorrected, pvalue = diagonal(self.uncorrected, axis), found.pvalue
+        own = self._corrected(value, null, uncorrected, self._trained_adjacency)
+        if found.heights is not None and own.heights is not None:
+            heights = found.heights.above_floor(self._statistic(np.ravel(self.value, "F")))
+            course = Draws(
+                value.ravel("F"), null.reshape(len(null), -1, order="F"), self._statistic
+            )
+            links = self._trained_adjacency()
+            pvalue = np.maximum(
+                pvalue, p_of_each_decoder(self._shaped(heights), axis, course, own.heights, links)
+            )
+        if not self.oneway:
+            pvalue = np.maximum(pvalue, pvalue.swapaxes(axis - 1, axis))
+        points = np.maximum(np.expand_dims(own.pvalue, axis), np.expand_dims(own.pvalue, axis - 1))
+        return np.maximum(pvalue, points)
 
     def _trained_adjacency(self) -> Any:
         if self._second_axis is None:

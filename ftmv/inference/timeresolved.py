@@ -21,6 +21,7 @@ from ftmv.inference.windowed import Windowed
 from ftmv.solvers.jit import Array
 from ftmv.validation.problems import Problems
 from ftmv.validation.transfer import score_elsewhere, whole_fold
+from ftmv.validation.weights import model_at_input
 
 
 def _as_times(value: Any, name: str) -> Array:
@@ -129,7 +130,7 @@ class ft_mv_timeresolved(Windowed):
 
     def model(self) -> Model:
         """Return the models of `decoders()`, with time on a last axis; NaN where there is none."""
-        models = [decoder and decoder.model() for decoder in self.decoders()]
+        models = [decoder and model_at_input(decoder) for decoder in self.decoders()]
         count = math.prod(self._windows().trial_shape[:-1])
         for model, cells in zip(models, self._cells(), strict=True):
             if model and self.window == 1 and len(cells) < count:
@@ -175,6 +176,11 @@ class ft_mv_timeresolved(Windowed):
     def _fit(self, X: Any, Y: Any) -> None:
         if isinstance(X, list) and self.validator.nfolds != "datasets":
             self.each = [self.fresh().train(*pair) for pair in zip(X, Y, strict=True)]
+            if {each.metric for each in self.each} == {"foldcorrelation", "r2"}:
+                alike = self.fresh()
+                alike.validator = self.validator.fresh()
+                alike.validator.metric = "r2"
+                self.each = [alike.train(*pair) for pair in zip(X, Y, strict=True)]
             self._dependence = [each._dependence[0] for each in self.each]
             self.value = [each.value for each in self.each]
             self.chance = [each.chance for each in self.each]

@@ -14,8 +14,10 @@ from ftmv.base.method import Model, ft_mv_method
 from ftmv.base.options import learned, option
 from ftmv.solvers.jit import Array
 from ftmv.validation.crossvalidator import as_validator, ft_mv_crossvalidator
-from ftmv.validation.scoring import best_first, score_many
+from ftmv.validation.problems import Problems
+from ftmv.validation.scoring import best_first, score_problems
 from ftmv.validation.subjects import pooled
+from ftmv.validation.validated import Validated
 
 MAX_SETTINGS = 100_000
 
@@ -28,7 +30,7 @@ def _as_names(value: Any, name: str) -> Any:
     return value
 
 
-class ft_mv_gridsearch(ft_mv_meta):
+class ft_mv_gridsearch(Validated, ft_mv_meta):
     """Validates each setting of some options, and trains the best on all trials.
 
     mva : the method or pipeline. Afterwards, the best setting, trained.
@@ -91,7 +93,9 @@ class ft_mv_gridsearch(ft_mv_meta):
             row[::-1] for row in itertools.product(*(range(len(each)) for each in values[::-1]))
         ]
         variants = _variants(steps, names, places, values, grid)
-        scores = score_many(self.validator, variants, X, Y, title="grid search")
+        problems = Problems.of(self.validator, variants, X, Y)
+        scores = score_problems(problems, title="grid search")
+        self._dependence = problems.plan.dependence
         self.results = scores.value[:, 0, 0]
         chosen = best_first(self.results, scores.metric)[0]
         self.configs = _as_table(

@@ -23,6 +23,7 @@ from ftmv.base.dependence import (
     numbered,
 )
 from ftmv.base.design import Design
+from ftmv.base.errors import InputError
 from ftmv.base.trials import Trials
 from ftmv.solvers.jit import Array
 from ftmv.splits import order, wording
@@ -36,10 +37,14 @@ _CHUNKS = 10
 
 
 class _Blocks(NamedTuple):
-    """A key for each trial, or None if each stands alone; and how to say so."""
+    """A key for each trial, or None if each stands alone; how to say so; and which may swap."""
 
     keys: Array | None
     words: Callable[[], Wording]
+    strata: Array | None = None
+
+
+_NO_BLOCKS = _Blocks(None, lambda: Wording(""))
 
 
 def judged(X: Trials, Y: Design, are_classes: bool) -> Trials:
@@ -56,15 +61,18 @@ def judged(X: Trials, Y: Design, are_classes: bool) -> Trials:
     belong = labels_belong_to(groups, Y)
     whole = in_uniform_sets(codes, labels, labelled) if belong else np.zeros(len(X), bool)
     if "blocks" in X.facts:
-        blocks = _named_blocks(X, codes)
+        blocks = _named_blocks(X, codes, belong)
     elif (labelled & ~whole).any():
         blocks = _found_blocks(X, Y, labels, codes, labelled & ~whole, are_classes)
     else:
-        blocks = _Blocks(None, lambda: Wording(""))
+        blocks = _NO_BLOCKS
 
-    facts = {} if blocks.keys is None else {"movers": blocks.keys}
+    found = {"movers": blocks.keys, "strata": blocks.strata}
+    facts = {name: each for name, each in found.items() if each is not None}
     if belong:
         facts |= _swapping_groups(X, labels, labelled, codes, whole, blocks.keys)
+        if "units" not in facts and whole[labelled].all():  # No block matters within a group.
+            blocks = _NO_BLOCKS
     elif groups is None and blocks.keys is not tapers:
         facts["units"] = facts["movers"]
     sizes = np.bincount(codes[labelled])
@@ -78,7 +86,7 @@ def judged(X: Trials, Y: Design, are_classes: bool) -> Trials:
     )
     if groups is None and "units" not in facts and tapers is not None:
         groups, dependence.labels_belong_to_groups = tapers, True
-        facts["strata"] = codes
+        facts.setdefault("strata", codes)
     return X.but(groups=groups, facts=unjudged(X).facts | facts, dependence=dependence)
 
 
@@ -131,8 +139,17 @@ def _swapping_groups(
     }
 
 
-def _named_blocks(X: Trials, groups: Array) -> _Blocks:
-    keys, tapers = numbered(groups, X.facts["blocks"]), X.facts.get("trial")
+def _named_blocks(X: Trials, groups: Array, may_hold_groups: bool) -> _Blocks:
+    named, tapers = numbered(X.facts["blocks"]), X.facts.get("trial")
+    keys = numbered(groups, named)
+    # Numbers that start again in each run never go on while the groups take turns.
+    crossings = np.count_nonzero((np.diff(named) == 0) & (np.diff(groups) != 0))
+    is_in_order = np.count_nonzero(np.diff(named)) == named.max()
+    if is_in_order and crossings > groups.max() and not may_hold_groups:
+        raise InputError(
+            "The groups take turns within the blocks, so folds that keep groups whole would split "
+            "the blocks. Give only one of the two, or groups that each hold whole blocks."
+        )
     if keys.max() < len(X) - 1:
         return _Blocks(keys, partial(wording.named, keys.max() + 1))
     return _Blocks(tapers, partial(wording.declared, tapers is not None))
@@ -165,6 +182,9 @@ def _found_blocks(
     atoms = keys(np.arange(len(first))) if kind == "windows" else tapers
     if kind == "windows" and order.smallest_p(own, within, are_classes) > _ALPHA:
         return _Blocks(atoms, wording.too_few_windows)
+    steady = order.steady_pieces(own, within) if are_classes and kind != "windows" else None
+    if steady is not None:
+        return _Blocks(atoms, partial(wording.shifting_shares, kind), keys(steady))
     in_stretches = order.come_in_stretches(own, within)
     stretch = order.stretch_numbers(own, within) if in_stretches else np.arange(len(first))
     heads = np.flatnonzero(np.diff(stretch, prepend=-1))

@@ -16,6 +16,10 @@ _IMPLAUSIBLE = 3.09
 _DISPERSION_OF_LONE_TRIALS = 1.25
 # Labels that are this much more uneven over groups than by chance use up the binomial's caution.
 _UNEVEN = 2
+# A rule against three in a row makes pairs about as common as lone trials, and no block design.
+_OUTNUMBERING = 1.5
+# Over so few trials, a trend in the classes' shares is slight.
+_PIECE = 10
 _MOST_COLUMNS = 50
 
 
@@ -25,9 +29,9 @@ def stretch_numbers(labels: Array, groups: Array) -> Array:
 
 
 def come_in_stretches(labels: Array, groups: Array) -> bool:
-    """Say whether neighbours share their label too often, or too few trials stand alone.
+    """Say whether neighbours agree too often, too few stand alone, or one length is too common.
 
-    The first is Wald and Wolfowitz's runs test. The second finds AABB, in which neighbours agree
+    The first is Wald and Wolfowitz's runs test. The others find AABB, in which neighbours agree
     just as often as by chance. Moments are those of shuffling within each group (Mood, 1940).
     """
     lengths = np.bincount(stretch_numbers(labels, groups))
@@ -39,11 +43,31 @@ def come_in_stretches(labels: Array, groups: Array) -> bool:
     variance = (s2 * (s2 + n * (n + 1)) - 2 * n * s3 - n**3) / (n**2 * np.maximum(n - 1, 1))
     if _deviate(agreeing, pairs, (s2 / n - 1).sum(), variance.sum()) > _IMPLAUSIBLE:
         return True
-    n, others = n[group], n[group] - counts
-    lone = np.where(n > 1, counts * others * (others + 1) / np.maximum(n * (n - 1), 1), 1).sum()
-    joined = len(labels) - int(np.count_nonzero(lengths == 1))
-    variance = _DISPERSION_OF_LONE_TRIALS * lone
-    return _deviate(joined, len(labels), len(labels) - lone, variance) > _IMPLAUSIBLE
+    total, tally, lone = len(labels), np.bincount(lengths), _expected(1, counts, n[group])
+    spread = _DISPERSION_OF_LONE_TRIALS * lone
+    if _deviate(total - tally[1], total, total - lone, spread) > _IMPLAUSIBLE:
+        return True
+    usual = int(tally.argmax())
+    if tally[usual] < _OUTNUMBERING * tally[1]:
+        return False
+    mean = _expected(usual, counts, n[group])
+    return _deviate(tally[usual], total / usual, mean, mean) > _IMPLAUSIBLE
+
+
+def steady_pieces(labels: Array, groups: Array) -> Array | None:
+    """Number short pieces of the recording, if the order is random but for a trend in the shares.
+
+    That is so where answers become right with practice. Otherwise return None.
+    """
+    sizes = np.bincount(groups)
+    if len(labels) < 3 * _PIECE * len(sizes):
+        return None
+    place = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[groups]
+    if not are_uneven(labels, 3 * place // sizes[groups]):
+        return None
+    pieces = stretch_numbers(place * (sizes // _PIECE)[groups] // sizes[groups], groups)
+    are_mixed = np.mean(np.bincount(_cells(labels, pieces)[0]) > 1) > 0.5
+    return pieces if are_mixed and not come_in_stretches(labels, pieces) else None
 
 
 def overlap_follows_labels(overlaps: Array, labels: Array, groups: Array) -> bool:
@@ -102,6 +126,14 @@ def _cells(labels: Array, groups: Array) -> tuple[Array, Array]:
     width = labels.max() + 1
     cells, counts = np.unique(groups * width + labels, return_counts=True)
     return cells // width, counts.astype(float)
+
+
+def _expected(length: int, counts: Array, sizes: Array) -> float:
+    """Return how many stretches have this length by chance, given `_cells` and their groups."""
+    others, steps = sizes - counts, np.arange(length)[:, None]
+    chance = (np.maximum(counts - steps, 0) / np.maximum(sizes - steps, 1)).prod(axis=0)
+    places = np.where(sizes == length, 1, others * (others + 1) / np.maximum(sizes - length, 1))
+    return float(chance @ places)
 
 
 def _log_factorials(counts: Array) -> float:

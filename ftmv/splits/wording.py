@@ -61,9 +61,18 @@ def declared(has_tapers: bool) -> Wording:
 def in_random_order(kind: str) -> Wording:
     advice = _OPT_OUT if kind == "windows" else _NAME_THEM
     return Wording(
-        f"{_ATOMS[kind]} were taken to be independent, as their labels come in no stretches. "
+        f"{_ATOMS[kind]} were taken to be independent, as their labels show no clear stretches. "
         + advice,
         _OBJECTIONS[kind],
+    )
+
+
+def shifting_shares(kind: str) -> Wording:
+    reason = "The classes' shares change over the recording"
+    return Wording(
+        f"{reason}, so drift can lift the score. {_ATOMS[kind]} were taken to be exchangeable "
+        f"only with their nearest neighbours. {_OPT_OUT}",
+        f"{reason}, so drift could pass for an effect",
     )
 
 

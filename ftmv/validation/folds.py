@@ -63,7 +63,8 @@ class Units:
         self.first_row = first
         # Units without a labelled trial are never tested.
         self.testable = np.flatnonzero(np.bincount(self.of_row, self.labelled))
-        self._X, self._Y, self._stratify = X, Y, stratify
+        # Blocks that were dealt without regard to their labels would score far below chance.
+        self._X, self._Y, self._stratify = X, Y, stratify or self.are_blocks
 
     def __len__(self) -> int:
         return len(self.testable)
@@ -180,7 +181,8 @@ def tested_units(units: Units, nfolds: float, rng: np.random.Generator) -> list[
     """Return the units that each fold tests, for a number of folds or a proportion to train on."""
     if nfolds < 1:
         share = 1 - Fraction(nfolds).limit_denominator(10**6)
-        chosen = [(_held_out_groups if units.grouped else _held_out_trials)(units, share, rng)]
+        hold = _held_out_groups if units.grouped else _held_out_trials
+        chosen = [(_held_out_blocks if units.are_blocks else hold)(units, share, rng)]
         if not 0 < len(chosen[0]) < len(units):
             raise InputError(
                 f"nfolds={nfolds:g} of {len(units)} trials leaves {len(chosen[0])} to test. "
@@ -229,20 +231,33 @@ def _spread_groups(units: Units, k: int, rng: np.random.Generator) -> Array:
     return place
 
 
-def _successive_blocks(units: Units, k: int, rng: np.random.Generator) -> Array:
-    """Give each fold successive blocks of each class, from a random start and round again.
+def _turns(units: Units, rng: np.random.Generator) -> tuple[Array, Array] | None:
+    """Return each block's place in its class, from a random start, and the class's size.
 
     Under drift a block resembles its neighbours, which have other labels. Trained on those, a
-    decoder of noise would score far below chance, and a true effect would be lost.
+    decoder of noise would score far below chance, so a fold tests successive blocks.
+    There is no such order unless each block has one of several classes.
     """
     has = units.class_counts() > 0
     if has.shape[1] == 1 or (has.sum(axis=1) > 1).any():
+        return None
+    order = np.roll(np.argsort(units.onsets(), kind="stable"), rng.integers(len(units)))
+    classes, place = has.argmax(axis=1), np.empty(len(units), int)
+    place[order] = rank_in_class(classes[order])
+    return place, np.bincount(classes)[classes]
+
+
+def _successive_blocks(units: Units, k: int, rng: np.random.Generator) -> Array:
+    if (turns := _turns(units, rng)) is None:
         return _spread_groups(units, k, rng)
-    order, place = np.argsort(units.onsets(), kind="stable"), np.empty(len(units), int)
-    order = np.roll(order, rng.integers(len(order)))
-    classes = has.argmax(axis=1)[order]
-    place[order] = rank_in_class(classes) * k // np.bincount(classes)[classes]
-    return np.unique(place, return_inverse=True)[1]
+    return numbered(turns[0] * k // turns[1])
+
+
+def _held_out_blocks(units: Units, share: Fraction, rng: np.random.Generator) -> Array:
+    if (turns := _turns(units, rng)) is None:
+        return _held_out_groups(units, share, rng)
+    place, size = turns
+    return np.flatnonzero(place < np.clip(np.floor(size * float(share) + 0.5), 1, size - 1))
 
 
 def _held_out_groups(units: Units, share: Fraction, rng: np.random.Generator) -> Array:

@@ -61,8 +61,8 @@ class Plan(NamedTuple):
     the datasets were pooled, and that each is left out in turn. `follows_labels`
     says that the rows depend on the labels beyond the stratification of the test sets.
     `transfer` is None or, if the user's own folds never train on a tested trial, each dataset's
-    test trials, judged as a design of their own. `splits_blocks` says that the user's folds have
-    a block on both sides. Datasets may differ in their number of folds.
+    test trials, judged as a design of their own. `splits_blocks` says that the folds have a
+    block on both sides. Datasets may differ in their number of folds.
     """
 
     X: list[Trials]
@@ -87,8 +87,8 @@ class Plan(NamedTuple):
         verdicts = [X.dependence for X in self.transfer or self.X if X.dependence]
         if not self.splits_blocks:
             return verdicts
-        note = " Your own folds split them, which can lift the score above chance."
-        return [replace(each, statement=each.statement + note) for each in verdicts]
+        note = "But these folds split them, which can lift the score above chance."
+        return [each.with_note(note) for each in verdicts]
 
     def trains_evenly(self, d: int) -> bool:
         """Say whether the classes of dataset d have about as many distinct training trials."""
@@ -168,7 +168,7 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
             "Give each as many."
         )
     transfer = _test_sides(mva, datasets, designs, folds) if are_users_own(nfolds) else None
-    splits_blocks = are_users_own(nfolds) and not transfer and any(map(_splits, datasets, folds))
+    splits_blocks = nfolds == 1 or (not transfer and any(map(_splits, datasets, folds)))
     by_dataset = leaves_datasets_out(options)
     if nfolds not in ("given", "online") and len(folds[0]) > 1 and not (is_inner or mva.timewise):
         for own, trials, design in zip(folds, datasets, designs, strict=True):
@@ -234,12 +234,21 @@ def judged_for(mva: ft_mv_method, X: Trials, Y: Design) -> Trials:
 
 
 def _are_split_together(mva: ft_mv_method, X: list[Trials]) -> bool:
-    """Say whether each fold holds all datasets: for a method, or as they may be the same trials."""
+    """Say whether each fold holds all datasets: for a method, or for a search that sees them all.
+
+    Datasets with the same groups may be the same trials, which a search must not be tested on.
+    """
     if len(X) == 1 or joins_datasets(mva):
         return True
+    if not _searches(mva):
+        return False
     groups = [None if each.groups is None else set(each.groups.tolist()) for each in X]
     are_alike = (len(x) == len(X[0]) and own == groups[0] for x, own in zip(X, groups, strict=True))
     return groups[0] is not None and all(are_alike)
+
+
+def _searches(method: ft_mv_method) -> bool:
+    return bool(method._validates) or any(map(_searches, method._children()))
 
 
 def _splits(X: Trials, folds: list[Fold]) -> bool:

@@ -92,6 +92,6 @@ tnr = _metric(
     chance=lambda truth, nclasses: 1 - _tpr_chance(truth, nclasses),
     even_chance=lambda truth, nclasses: 1 - _even_tpr_chance(truth, nclasses),
 )
-precision = _metric("precision", _precision, _A_POSITIVE, chance=_precision_chance)
+precision = _metric("precision", _precision, _A_POSITIVE, even_chance=_precision_chance)
 f1 = _metric("f1", _f1, _A_POSITIVE, even_chance=_even_f1_chance)
 kappa = Metric("kappa", _kappa, True, "winner", chance=0.0)

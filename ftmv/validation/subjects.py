@@ -1,5 +1,6 @@
 """Datasets as the subjects of one study: leaving each out, and splitting it for fine-tuning."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -65,8 +66,10 @@ def joined_datasets(mva: ft_mv_method, X: list[Trials]) -> Trials:
     trials = first._stacked(X) if isinstance(first, Aligner) else _stacked(X)
     sizes, subjects = [len(each) for each in X], _subject_of_datasets(X)
     # Their groups stay apart; a dataset without groups is a group.
-    own = [np.zeros(len(each), int) if each.groups is None else numbered(each.groups) for each in X]
-    groups = 1 + numbered(np.repeat(subjects, sizes), np.concatenate(own))
+    names = [[None] * len(each) if each.groups is None else each.groups.tolist() for each in X]
+    numbers: dict[Any, int] = {}
+    own = np.array([numbers.setdefault(name, len(numbers)) for each in names for name in each])
+    groups = 1 + numbered(np.repeat(subjects, sizes), own)
     facts = {}
     if any("blocks" in each.facts for each in X):
         blocks = [each.facts.get("blocks", np.arange(len(each))) for each in X]
@@ -79,18 +82,24 @@ def joined_datasets(mva: ft_mv_method, X: list[Trials]) -> Trials:
 
 
 def _subject_of_datasets(X: list[Trials]) -> Array:
-    """Datasets that are one group each, under the same name, are sessions of one subject."""
-    names = [None if each.groups is None else set(each.groups.tolist()) for each in X]
-    if not all(own and len(own) == 1 for own in names):
-        return np.arange(len(X))
-    numbers: dict[Any, int] = {}
-    subjects = np.array([numbers.setdefault(own.pop(), len(numbers)) for own in names if own])
+    """Number the datasets alike that share a group, as the sessions of one subject do.
+
+    A name that most datasets have beside others is that of a run, and says nothing.
+    """
+    names = [set() if each.groups is None else set(each.groups.tolist()) for each in X]
+    counts, subjects = Counter(name for own in names for name in own), np.arange(len(X))
+    if any(len(own) > 1 and 2 * max(map(counts.__getitem__, own)) > len(X) for own in names):
+        return subjects
+    for name in (name for name, count in counts.items() if count > 1):
+        linked = subjects[[name in own for own in names]]
+        subjects[np.isin(subjects, linked)] = linked.min()
     if len(X) > 1 and not subjects.any():
         raise InputError(
-            f"Every dataset is the one group {next(iter(numbers))!r}, which no fold may split. If "
-            "they are different subjects, name their groups apart, or give no groups."
+            f"The datasets all share groups, such as {counts.most_common(1)[0][0]!r}, which no "
+            "fold may split. If they are different subjects, name their groups apart, or give no "
+            "groups."
         )
-    return subjects
+    return numbered(subjects)
 
 
 def _refuse_recurring_patients(X: list[Trials], joined: Trials, Y: Design) -> None:

@@ -106,7 +106,9 @@ def samples(epochs: Any) -> np.ndarray | None:
     """Return each epoch's first and last sample, from 1; None if its events are placeholders."""
     if epochs.events is None or len(onsets := np.unique(epochs.events[:, 0])) < 2:
         return None
-    if np.diff(onsets).min() == 1:
+    # An EpochsArray numbers its events, and a selection of them keeps those numbers.
+    are_numbers = np.array_equal(epochs.events[:, 0], getattr(epochs, "selection", ()))
+    if are_numbers or np.mean(np.diff(onsets) == 1) > 0.1:
         return None
     span = np.zeros(2)
     if hasattr(epochs, "times"):

@@ -84,6 +84,21 @@ def test_separate_recordings_are_not_interleaved(stated):
         ft_timelockstatistics(TEST, *conditions(**stated)[2])
 
 
+def test_files_are_told_apart_whichever_field_names_them():
+    first, second = conditions(files=("/raw/a.ds", ""))[2]
+    assert ft_timelockstatistics(TEST, first, second | {"cfg": {"datafile": "a.meg4"}}).prob == 0.01
+    with pytest.raises(InputError, match="correlated"):
+        ft_timelockstatistics(TEST, first, second | {"cfg": {"datafile": "b.meg4"}})
+
+
+def test_many_short_files_that_were_appended_keep_their_order():
+    rng = np.random.default_rng(0)
+    data = structure(rng.normal(size=(48, 2)), np.sort(rng.choice(10**5, (16, 3))).ravel())
+    data["cfg"] = {"previous": [{"dataset": f"s{s}.ds"} for s in range(16)]}
+    stat = ft_timelockstatistics(CFG | {"design": np.arange(48) // 3 % 2 + 1}, data)
+    assert "16 stretches" in stat.analysis.independence
+
+
 def test_the_two_structures_of_each_subject_form_one_group():
     data = [part for s in range(4) for part in conditions(files=[f"s{s}.ds"] * 2)[2]]
     stat = ft_timelockstatistics(CFG, data[::2], data[1::2])

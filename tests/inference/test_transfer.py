@@ -11,6 +11,9 @@ from ftmv import (
     ft_mv_searchlight,
     ft_mv_timeresolved,
 )
+from ftmv.inference.corrections import Draws, Heights
+from ftmv.inference.generalisation import p_of_each_decoder
+from ftmv.inference.subject_maps import lattice
 
 ACROSS = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds="datasets")
 
@@ -89,3 +92,15 @@ def test_generalisation_needs_both_directions_unless_one_is_asked_for():
     assert ft_mv_permutation(matrix, nperm=99).train(X, Y).mask.tolist() == [[1, 0], [0, 1]]
     oneway = ft_mv_permutation(matrix, nperm=99, oneway=True).train(X, Y)
     assert oneway.mask.tolist() == [[1, 1], [0, 1]]
+
+
+@pytest.mark.parametrize("shape", [(9, 9), (2, 9, 9)])
+def test_a_stripe_through_the_decoders_of_a_lasting_code_is_no_cluster(shape):
+    heights = np.zeros(shape)
+    heights[..., 4:, 4:] = heights[..., 4:, 0] = 2.0  # The code, and one lucky test point.
+    heights[..., 8, :3] = 9.0
+    null = np.random.default_rng(0).normal(size=(99, heights[..., 0].size))
+    course, links = Draws(null[0], null, np.asarray), lattice(shape[:-1], None)
+    p = p_of_each_decoder(heights, len(shape) - 1, course, Heights(0.0, 1.0, 0.5), links)
+    assert (p[..., 4:, 4:] <= 0.01).all() and (p[..., 8, :3] == 0.01).all()
+    assert (p[..., 4:8, 0] > 0.1).all()

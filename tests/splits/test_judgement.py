@@ -91,7 +91,13 @@ def test_opting_out_gives_folds_of_single_trials():
 
 @pytest.mark.parametrize(
     "analysis",
-    [CV, ft_mv_timeresolved(CV), ft_mv_searchlight(validator=CV), ft_mv_permutation(CV, nperm=19)],
+    [
+        CV,
+        ft_mv_timeresolved(CV),
+        ft_mv_searchlight(validator=CV),
+        ft_mv_permutation(CV, nperm=19),
+        ft_mv_gridsearch(mva=ft_mv_lda(), vars="lambda", vals=[0.1, 0.5]),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:.*stretches")
 def test_every_result_says_what_was_independent_and_keeps_that_when_saved(analysis, tmp_path):
@@ -99,6 +105,36 @@ def test_every_result_says_what_was_independent_and_keeps_that_when_saved(analys
     assert "16 stretches" in result.independence and "blocks='independent'" in result.independence
     ftmv.save(tmp_path / "result.mat", result=result)
     assert ftmv.load(tmp_path / "result.mat")["result"].independence == result.independence
+
+
+@pytest.mark.parametrize("options", [{"nfolds": 0.75}, {"nfolds": 4, "stratify": False}])
+def test_other_folds_of_stretches_do_not_score_drift_far_below_chance(options):
+    Y, X = np.arange(128) // 8 % 2, drift(np.random.default_rng(0), 128, 2000)
+    cv = ft_mv_crossvalidator(mva=ft_mv_lda(), **options)
+    assert ft_mv_timeresolved(cv).train(X.reshape(128, 10, -1), Y).value.mean() > 0.38
+
+
+def test_answers_that_improve_with_practice_are_not_decoded_from_drift():
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(20):
+        Y = rng.random(120) < np.repeat([0.2, 0.8], 60)
+        test = ft_mv_permutation(CV, nperm=19).train(drift(rng, 120, 10, 0.98), Y)
+        pvalues.append(test.pvalue)
+    assert "shares change" in test.independence and np.mean(pvalues) > 0.35
+
+
+def test_blocks_within_which_the_groups_take_turns_are_refused():
+    block = np.arange(96) // 6
+    with pytest.raises(InputError, match="take turns"):
+        CV.train(noise(96, 2), block % 2, np.arange(96) % 4, blocks=block)
+    again = CV.train(noise(96, 2), block % 2, block // 4, blocks=block % 4)
+    assert "16 blocks" in again.independence
+
+
+def test_folds_that_have_to_split_blocks_say_so():
+    Y = np.repeat([1, 2], 20)
+    assert "split them" in CV.train(noise(40, 2), Y, blocks=Y).independence
+    assert "split them" not in CV.train(noise(40, 2), Y, blocks=np.arange(40) // 5).independence
 
 
 class TestTooFewStretches:
@@ -159,6 +195,12 @@ class TestOverlap:
         np.testing.assert_equal(cv.testfolds, plain.testfolds)
         assert cv.significance("binomial") == plain.significance("binomial")
 
+    def test_one_pair_of_events_a_sample_apart_makes_no_placeholders(self):
+        onsets = 100 * (np.arange(80) // 4) + 2 * (np.arange(80) % 4)
+        onsets[1] = 1
+        result = CV.train(epochs(noise(80, 2, 10), onsets), np.arange(80) // 4 % 2)
+        assert "overlapping" in result.independence
+
     def test_placeholder_events_do_not_join_sorted_trials(self):
         X, Y = noise(80, 2, 10), np.repeat([1, 2], 40)
         assert CV.train(epochs(X, np.arange(80)), Y).significance("binomial") > 0
@@ -195,6 +237,22 @@ class TestDatasets:
             alone = cv.train(*own)
             np.testing.assert_equal(together.testfolds[d], alone.testfolds)
             np.testing.assert_allclose(together.performance()[d], alone.performance())
+
+    def test_datasets_with_the_same_runs_are_as_if_alone_too(self):
+        X, Y = blobs(48)
+        runs, fewer = np.arange(48) // 8, np.where(np.arange(48) < 24, Y, np.nan)
+        cv = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds=np.inf)
+        assert list(map(len, cv.train([X, X], [Y, fewer], groups=[runs] * 2).testfolds)) == [6, 3]
+
+    @pytest.mark.parametrize(
+        ("names", "nfolds"),
+        [(["aa", "aa", "bb", "cd"], 3), (["ab", "ab", "cd", "de", "fg"], 3), (["12"] * 4, 4)],
+    )
+    def test_datasets_that_share_subjects_but_not_run_numbers_leave_together(self, names, nfolds):
+        groups = [np.repeat(list(each), 4) for each in names]
+        cv = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds="datasets")
+        X = list(noise(len(names), 8, 2))
+        assert len(cv.train(X, [[1, 2] * 4] * len(X), groups=groups).performance()) == nfolds
 
     def test_the_sessions_of_a_subject_are_left_out_together(self):
         log, subjects = [], [1, 2, 1, 3, 2, 3]

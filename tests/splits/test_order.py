@@ -1,6 +1,7 @@
 """The tests of the labels' order, against enumeration, statsmodels and chance."""
 
-from itertools import permutations
+import math
+from itertools import groupby, permutations
 
 import numpy as np
 import pytest
@@ -25,13 +26,36 @@ def test_labels_in_random_order_seldom_pass_for_stretches(counts, ngroups):
     rng, labels = np.random.default_rng(0), np.repeat(np.arange(len(counts)), counts)
     groups = np.arange(ngroups).repeat(len(labels))
     orders = rng.permuted(np.tile(labels, (1500, ngroups, 1)), axis=2).reshape(1500, -1)
-    assert sum(in_stretches(each, groups) for each in orders) <= 7  # Two tests at 0.001.
+    assert sum(in_stretches(each, groups) for each in orders) <= 7  # Three tests at 0.001.
 
 
 @pytest.mark.parametrize("nclasses", [2, 3, 8])
 @pytest.mark.parametrize("length", [2, 3, 10, 48])
 def test_stretches_of_any_length_are_found(length, nclasses):
     assert in_stretches(np.arange(96) // length % nclasses)
+
+
+@pytest.mark.parametrize(("count", "length"), [(8, 2), (6, 3), (4, 4)])
+def test_small_regular_designs_are_found(count, length):
+    assert in_stretches(np.arange(count).repeat(length) % 2)
+
+
+def test_pairs_are_found_though_some_trials_were_rejected():
+    kept = np.random.default_rng(0).random((200, 80)) > 0.1
+    assert sum(in_stretches(np.flatnonzero(each) // 2 % 2) for each in kept) >= 196
+
+
+def test_each_pair_of_trials_in_random_order_is_no_block_design():
+    orders = np.random.default_rng(0).permuted(np.tile([0, 1], (200, 50, 1)), axis=2)
+    assert sum(in_stretches(each.ravel()) for each in orders) <= 2
+
+
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=6), st.integers(1, 4))
+def test_the_expected_number_of_stretches_is_the_mean_over_all_orders(labels, length):
+    lengths = [len(list(run)) for each in permutations(labels) for _, run in groupby(each)]
+    counts = np.unique(labels, return_counts=True)[1]
+    expected = order._expected(length, counts, np.full(len(counts), len(labels)))
+    assert expected == pytest.approx(lengths.count(length) / math.factorial(len(labels)))
 
 
 @pytest.mark.parametrize("pattern", [[0, 1], [0, 1, 2, 3]])

@@ -22,11 +22,11 @@ def noise(*shape):
 
 
 @pytest.mark.parametrize("balance", [False, "undersample"])
-@pytest.mark.parametrize("metric", ["accuracy", "bac", "auc", "kappa", "tpr", "tnr"])
+@pytest.mark.parametrize("metric", ["accuracy", "bac", "auc", "kappa", "tpr", "tnr", "precision"])
 def test_noise_scores_the_chance_level_of_unequal_classes(metric, balance):
     cv = ft_mv_crossvalidator(mva=ft_mv_lda(), nfolds=5, metric=metric, balance=balance)
     course = ft_mv_timeresolved(cv).train(noise(100, 4, 400), UNEQUAL)
-    if not balance and metric in ("accuracy", "tpr", "tnr"):
+    if not balance and metric in ("accuracy", "tpr", "tnr", "precision"):
         assert np.isnan(course.chance)
     else:
         assert course.value.mean() == pytest.approx(course.chance, abs=0.02)

@@ -160,7 +160,7 @@ class Mvpa:
 
     def _automatic_metric(self, X: Trials, Y: Design) -> str:
         """Return the default of ftmv's own maps, unless a fold may test one class or value."""
-        is_single = self.mvpa.get("cv") in ("leaveout", "bootstrap", "holdout")
+        is_single = self.mvpa.get("cv") in ("leaveout", "bootstrap")
         is_single &= X.groups is None or labels_belong_to(X.groups, Y)
         if self.pipeline.kind == "classifier":
             return "accuracy" if is_single else metric_of_map([Y.coded().values[:, 0]])
