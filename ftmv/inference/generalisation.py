@@ -24,7 +24,7 @@ def p_of_each_decoder(
     """
     extremes = familywise_p(course, Landscape(of_course, adjacency).masses)[1]
     rows = np.moveaxis(heights, tested - 1, 0)
-    places = np.indices(rows.shape, sparse=True)
+    places = np.indices(rows.shape)
     is_own = places[0] == places[tested]
     raised = np.where(is_own & (rows > 0), np.inf, rows).reshape(len(rows), -1, order="F")
     masses = Landscape(Heights(0.0, 1.0, 0.0), adjacency).masses(raised)

@@ -19,7 +19,7 @@ _TOLERATED = 0.02
 # let pass if it is small, mostly fades within a stretch, and falls short of the classes' contrast.
 _TOLERATED_IF_SORTED, _MOST_DRIFT, _LEAST_CONTRAST = 0.2, 1 / 3, 1.2
 # How often independent trials may be refused: by the mean over features, and by any one of them.
-_FALSE_ALARMS, _FALSE_SUSPECTS = 1e-4, 1e-6
+_FALSE_ALARMS, _FALSE_SUSPECTS = 1e-5, 1e-6
 _MOST_VALUES, _FEWEST_FEATURES, _SUSPECTS = 1_000_000, 100, 10
 # These give a channel's log power to within 0.25, and its drift is what a decoder could use.
 _TIME_POINTS = 32

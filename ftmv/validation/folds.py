@@ -196,6 +196,8 @@ def tested_units(units: Units, nfolds: float, rng: np.random.Generator) -> list[
 
 
 def _dealt_trials(units: Units, k: int, rng: np.random.Generator) -> Array:
+    if k == len(units):
+        return np.arange(k)
     m, strata = len(units), units.strata()
     order, place = rng.permutation(m), np.empty(m, int)
     if strata.max() == m - 1:

@@ -157,7 +157,7 @@ def make_plan(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> Pla
     ]
     # Each dataset starts from the same seed, so that equal labels give equal folds.
     seed = np.random.SeedSequence(options["init"])
-    if nfolds == "given" or _are_split_together(mva, datasets):
+    if nfolds == "given" or _are_split_together(mva, datasets, designs):
         folds = _split(options, nfolds, datasets, designs, seed)
     else:
         pairs = zip(datasets, designs, strict=True)
@@ -233,22 +233,14 @@ def judged_for(mva: ft_mv_method, X: Trials, Y: Design) -> Trials:
     return judged(X, Y, are_classes=Y.settled)
 
 
-def _are_split_together(mva: ft_mv_method, X: list[Trials]) -> bool:
-    """Say whether each fold holds all datasets: for a method, or for a search that sees them all.
-
-    Datasets with the same groups may be the same trials, which a search must not be tested on.
-    """
+def _are_split_together(mva: ft_mv_method, X: list[Trials], Y: list[Design]) -> bool:
+    """Say whether each fold holds all datasets: for a method, or as they may be the same trials."""
     if len(X) == 1 or joins_datasets(mva):
         return True
-    if not _searches(mva):
+    if any(each.groups is None or len(each) != len(X[0]) for each in X):
         return False
-    groups = [None if each.groups is None else set(each.groups.tolist()) for each in X]
-    are_alike = (len(x) == len(X[0]) and own == groups[0] for x, own in zip(X, groups, strict=True))
-    return groups[0] is not None and all(are_alike)
-
-
-def _searches(method: ft_mv_method) -> bool:
-    return bool(method._validates) or any(map(_searches, method._children()))
+    groups = {frozenset(np.asarray(x.groups)[y.labelled]) for x, y in zip(X, Y, strict=True)}
+    return len(groups) == 1
 
 
 def _splits(X: Trials, folds: list[Fold]) -> bool:

@@ -111,7 +111,7 @@ def test_chance_is_what_guessing_scores(name, shares):
     guesses = np.random.default_rng(0).random((40, len(truth), nclasses)) * shares
     folds = [tested.Tested(truth[None], Outputs(guesses))]
     level = chance_level(metric, folds, nclasses)
-    if (name in ("tpr", "tnr") and shares == [3, 1]) or (name in ("f1", "rank") and shares[0] > 1):
+    if shares[0] > 1 and name in ("f1", "rank", "precision", *(len(shares) == 2) * ["tpr", "tnr"]):
         assert np.isnan(level)
         guesses /= shares
         folds = [tested.Tested(truth[None], Outputs(guesses))]
