@@ -50,6 +50,8 @@ def race(data: Data, build: Build, generalize: bool = False, nperm: int = 0) -> 
     (mva, estimators), ntimes = build(X[..., 0]), peer_times(X, generalize)
     metric = "auc" if generalize else None
     validator = ftmv.ft_mv_crossvalidator(mva=mva, testfolds=folds(len(X), 5)[0], metric=metric)
+    if validator.kind == "regressor":
+        validator.metric = "r2"
     analysis = ftmv.ft_mv_timeresolved(validator, generalize=generalize)
     analysis = ftmv.ft_mv_permutation(analysis, nperm=nperm) if nperm else analysis
     return Race(

@@ -35,7 +35,10 @@ def race(
     mva, peers = pair
     testfolds, splits = folds(len(X), 5, len(np.unique(Y)))
     validator = ftmv.ft_mv_crossvalidator(mva=mva, testfolds=testfolds)
-    validator.sigtest = None if validator.kind == "regressor" else "mcnemar"
+    if validator.kind == "regressor":
+        validator.metric = "r2"
+    else:
+        validator.sigtest = "mcnemar"
     light = ftmv.ft_mv_searchlight(mask=mask, radius=radius, nspheres=0, validator=validator)
     spheres = sphere_list(X, Y, mask, radius)
     sample = np.linspace(0, len(spheres) - 1, min(nsampled, len(spheres))).astype(int)

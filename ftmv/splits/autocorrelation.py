@@ -42,12 +42,12 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, X: Trials, labels: Array, groups: Array, are_classes: bool) -> "Sample":
         """Take scattered features, as a regular stride could miss a channel or time point."""
-        rng, length = np.random.default_rng(0), X.shape[-1] if len(X.shape) > 1 else 1
-        times = np.sort(rng.choice(length, min(length, _TIME_POINTS), replace=False))
-        width = X.nfeatures // length
-        count = min(width, max(_FEWEST_FEATURES, _MOST_VALUES // len(X)) // len(times))
-        channels = np.sort(rng.choice(width, max(count, min(width, 32)), replace=False))
-        values = X.select((times[:, None] * width + channels).ravel()).array()
+        length = X.shape[-1] if len(X.shape) > 1 else 1
+        width, times = X.nfeatures // length, _scattered(length, _TIME_POINTS)
+        count = max(_FEWEST_FEATURES, _MOST_VALUES // len(X)) // len(times)
+        channels = _scattered(width, max(count, 32))
+        columns = (times[:, None] * width + channels).ravel()
+        values = (X if len(columns) == X.nfeatures else X.select(columns)).array()
         if X.lengths is not None:  # Padding would pass for a change of power.
             values[np.repeat(times, len(channels)) >= X.lengths[:, None]] = np.nan
         labels = labels[:, :: math.ceil(labels.shape[1] / _MOST_COLUMNS)]
@@ -124,6 +124,12 @@ class _Fit(NamedTuple):
         squares = (effects[:, varies] / spread[varies]) ** 2
         contrast = squares.sum() / max(squares.size, 1)
         return cls(basis, residuals[:, varies] / spread[varies], contrast)
+
+
+def _scattered(total: int, most: int) -> Array:
+    if total <= most:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(0).choice(total, most, replace=False))
 
 
 def _is_outweighed(r: float, contrast: float, stretches: list[Array]) -> bool:

@@ -60,7 +60,7 @@ def steady_pieces(labels: Array, groups: Array) -> Array | None:
     That is so where answers become right with practice. Otherwise return None.
     """
     sizes = np.bincount(groups)
-    if len(labels) < 3 * _PIECE * len(sizes):
+    if not 3 * len(sizes) <= len(labels) / _PIECE <= 3 * np.count_nonzero(np.diff(labels)):
         return None
     place = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[groups]
     if not are_uneven(labels, 3 * place // sizes[groups]):

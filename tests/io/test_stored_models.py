@@ -51,3 +51,11 @@ def test_octave_applies_a_model_and_saves_it_again(tmp_path):
     again = load(tmp_path / "again.mat")
     np.testing.assert_allclose(again.scores, model.decision(X)[:, 1])
     assert_same_state(again.model, model)
+
+
+def test_what_0_2_saved_keeps_the_settings_behind_its_results():
+    lda = load(make.FOLDER / "ft_mv_lda.mat").model.fresh()
+    assert (lda.scale, lda.lambda_) == ("total", "pooled")
+    group = load(make.FOLDER.parent / "group_0_2.mat").group
+    np.testing.assert_array_equal(group.corrected("max").pvalue, group.pvalue)
+    assert (group.corrected("max", statistic="moderated").pvalue != group.pvalue).any()
