@@ -131,7 +131,12 @@ def count_rejections(situation: Any, numbers: range) -> Counter[str]:
     with ftmv.threads(1):
         for number in numbers:
             rng = np.random.default_rng([SITUATIONS.index(situation), number])
-            counts.update({k: int(v) for k, v in rejections(situation(rng), rng).items()})
+            try:
+                counts.update({k: int(v) for k, v in rejections(situation(rng), rng).items()})
+            except ftmv.InputError as error:
+                if "correlated beyond their label" not in str(error):
+                    raise
+                counts[REFUSED] += 1
     return counts
 
 
@@ -145,7 +150,7 @@ def table(experiments: int = 1000) -> list[dict[str, str]]:
         columns[situation.__name__.replace("_", " ")].update(counts)
     lines = [
         {"Test": test} | {k: f"{100 * v[test] / experiments:.1f}" for k, v in columns.items()}
-        for test in found[0]
+        for test in dict.fromkeys([*found[0], REFUSED])
     ]
     careful = [n for each in columns.values() for test, n in each.items() if test != CARELESS]
     limit = scipy.stats.binom.isf(0.05 / len(careful), experiments, 0.05)
