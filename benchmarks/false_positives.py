@@ -19,6 +19,7 @@ import ftmv
 
 CORRECTIONS = ["max", "cluster", "tfce", "fdr"]
 CARELESS = "crossvalidator, design ignored"
+REFUSED = "Refused by the check of sorted trials"
 CHANNELS, TIMES, SUBJECTS = 2, 4, 10
 
 
