@@ -2,12 +2,15 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint site bench
+.PHONY: demo test test-all lint site bench
 
 demo: $(VENV)/with-ftmv
 	$(BIN)/ftmv demo
 
 test: $(VENV)/with-dev
+	$(BIN)/pytest --numprocesses auto -m "not slow"
+
+test-all: $(VENV)/with-dev
 	$(BIN)/pytest --numprocesses auto
 
 lint: $(VENV)/with-dev

@@ -27,6 +27,7 @@ def example():
     return imported("word_decoding")
 
 
+@pytest.mark.slow
 def test_the_example_fills_its_table_and_chart(example, tmp_path, monkeypatch, capsys):
     simulate_words(3, 6, 2, 20, 4, nsentences=6, folder=tmp_path)
     arguments = [tmp_path, "--without", "M02", "--epochs", 1, "--save", tmp_path / "words.png"]
@@ -38,6 +39,7 @@ def test_the_example_fills_its_table_and_chart(example, tmp_path, monkeypatch, c
     assert (tmp_path / "words.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_baselines_beat_chance_unless_the_words_are_shuffled(example):
     study = simulate_words(nsubjects=3, nwords=20, nvoxels=300, ndims=10, nsentences=4)
     chance = example.chance_levels(20)

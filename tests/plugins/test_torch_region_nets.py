@@ -64,6 +64,7 @@ def have_same_weights(one, other):
 
 @each_net
 @each_output
+@pytest.mark.slow
 def test_well_above_chance_within_a_subject(net, output):
     pad = ft_mv_roipad(regions=STUDY.regions[:1])
     cv = ft_mv_crossvalidator(mva=[pad, short(net, output=output)], nfolds=np.inf, metric="top1")
@@ -72,6 +73,7 @@ def test_well_above_chance_within_a_subject(net, output):
 
 @each_net
 @each_output
+@pytest.mark.slow
 def test_above_chance_across_subjects_and_better_when_tuned(net, output):
     method = short(net, output=output, patience=None, epochs=3)
     tuning = {"finetune": True, "tunefolds": 3, "tuneoptions": {"epochs": 2}}
@@ -130,6 +132,7 @@ def test_a_test_paradigms_other_scans_and_vectors_change_no_prediction(split):
 
 
 @each_net
+@pytest.mark.slow
 def test_the_defaults_learn_a_small_study(net):
     fewer_rounds = {"rounds": 1} if net is ft_mv_roinet else {}
     assert np.mean(net(**fewer_rounds).train(X[:24], Y[:24]).predict(X[24:]) == Y[24:]) > 0.9

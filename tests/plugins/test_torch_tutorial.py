@@ -22,6 +22,7 @@ def accuracies(X, Y, seed):
 
 
 @pytest.mark.parametrize(("band", "floor"), [(None, 0.57), ((7, 30), 0.80)])
+@pytest.mark.slow
 def test_the_recipe_reaches_its_floor(recording, band, floor):
     X, Y = tutorial.cut_trials(recording.copy().filter(*band) if band else recording)
     assert X.shape == (90, 64, 497)

@@ -76,6 +76,7 @@ else:
 """
 
 
+@pytest.mark.slow
 def test_20000_coupled_voxels_take_far_less_than_4_gb():
     run = subprocess.run([sys.executable, "-c", WHOLE_BRAIN], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
