@@ -9,15 +9,19 @@ import contextlib
 import ctypes
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 import ftmv
@@ -54,6 +58,7 @@ class Race(NamedTuple):
 
     A peer takes its number of processes, which is always 1 unless it `forks`. `share` is the part
     of the job that the peers are timed on. `one_thread` is for peers that cannot have more.
+    `floor` is the least arithmetic that the job needs, if that is known: see `least_arithmetic`.
     """
 
     ours: Callable[[], float | Run]
@@ -62,15 +67,17 @@ class Race(NamedTuple):
     forks: bool = True
     one_thread: bool = False
     patience: float = PATIENCE
+    floor: float | None = None
 
 
 class Row(NamedTuple):
-    """A line of the main table. `prepare` makes the data only if the line is run."""
+    """A line of a table of races. `prepare` makes the data only if the line is run."""
 
     title: str
     target: float
     prepare: Callable[[], Race]
     interface: str = "objects"
+    table: str = "races"
 
 
 class Figure(NamedTuple):
@@ -143,6 +150,40 @@ def fastest(run: Callable[[], Any], seconds: float = PATIENCE) -> Run:
         runs.append(timed(run))
         spent += runs[-1].seconds
     return runs[0]._replace(seconds=min(each.seconds for each in runs))
+
+
+def least_arithmetic(n: int, p: int, nfolds: int, nsets: int = 1, nlabelings: int = 1) -> float:
+    """Return the operations of a linear method on sets of n trials by p features.
+
+    Each set needs one Gram or covariance product, and a factorisation in each fold. Each labeling
+    then needs a product with the trials and two triangular solves in each fold.
+    """
+    size = min(n, p)
+    return nsets * (n * p * size + nfolds * (size**3 / 3 + nlabelings * 2 * size * (n + size)))
+
+
+@cache
+def operations_a_second() -> float:
+    """Return the speed of a large matrix product on one thread."""
+    A = np.ones((1000, 1000))
+    with on_threads(1):
+        return 2e9 / fastest(lambda: (A @ (A + 1))[0, 0]).seconds
+
+
+def gil_share(run: Callable[[], Any]) -> float | None:
+    """Return the share of a run's time in which the GIL is held; None if py-spy may not look."""
+    rate, samples = 200, scratch() / "samples"
+    command = [Path(sys.executable).with_name("py-spy"), "record", "--gil", "--nonblocking"]
+    command += ["--format=raw", f"--rate={rate}", f"--output={samples}", f"--pid={os.getpid()}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as spy:
+        spy.stdout.readline()  # It has begun.
+        start = time.perf_counter()
+        run()
+        seconds = time.perf_counter() - start
+        spy.send_signal(signal.SIGINT)
+        counts = re.search(rb"Samples: (\d+) Errors: (\d+)", spy.stdout.read())
+    # It fails to read a stack that changes meanwhile, which only a holder of the GIL does.
+    return counts and min(1.0, (int(counts[1]) + int(counts[2])) / rate / seconds)
 
 
 def whole_process(

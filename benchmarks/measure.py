@@ -25,8 +25,10 @@ from harness import (
     clock,
     duration,
     fastest,
+    gil_share,
     megabytes,
     on_threads,
+    operations_a_second,
     timed,
 )
 from joblib import Parallel, delayed
@@ -34,34 +36,58 @@ from joblib import Parallel, delayed
 from ftmv.parallel import threads
 
 
+# A shorter row of the sweep need only match its peer.
+SHORT = 0.1
+# A longer row should gain this much from a second thread, and leave the GIL free.
+LONG, LEAST_GAIN, MOST_GIL = 0.5, 1.6, 0.03
+
+
 def raced(row: Row, script: str) -> dict[str, str]:
-    """Return the cells of a row of the main table."""
+    """Return the cells of a row of a table of races."""
     with on_threads(1):
         race = row.prepare()
         first = timed(race.ours)  # It may compile, so it counts only if it is the fastest.
         ours = fastest(race.ours, race.patience)
         ours = ours._replace(seconds=min(ours.seconds, first.seconds))
         name, peer = fastest_peer(race)
-    ratios = [peer.seconds / race.share / ours.seconds]
+    target = 1 if row.table == "sweep" and ours.seconds < SHORT else row.target
+    on_all = ""
     if not (USES_CPU_TIME or race.one_thread):
-        ratios.append(ratio_on_all_cores(race, name, script))
-    shown = [f"{ratio:,.{2 if ratio < 3 else 1 if ratio < 100 else 0}f}" for ratio in ratios]
-    shown = [
-        f"**{text}** ▼" if ratio < row.target else text
-        for text, ratio in zip(shown, ratios, strict=True)
-    ]
-    return {
+        on_all = shown(ratio_on_all_cores(race, name, script), target)
+    floor = race.floor and race.floor / operations_a_second()
+    cells = {
         "Work": row.title,
         "Interface": row.interface,
         "Fastest peer": name,
         "ftmv": duration(ours.seconds),
         "Peer": duration(peer.seconds / race.share),
         "Scores": "" if np.isnan(peer.score) else f"{ours.score:.3f}, {peer.score:.3f}",
-        "Target": f"{row.target:,g}",
-        "One thread": shown[0],
-        "All cores": shown[1] if len(shown) > 1 else "",
+        "Target": f"{target:,g}",
+        "One thread": shown(peer.seconds / race.share / ours.seconds, target),
+        "All cores": on_all,
+        "Above the floor": shown(ours.seconds / floor) if floor else "",
+        **use_of_threads(race, ours.seconds if row.interface != "command line" else 0),
         "Peak MB": f"{megabytes(ours.peak)}, {megabytes(peer.peak)}",
     }
+    unused = ("Interface", "Scores", "All cores", "Above the floor") * (row.table == "sweep")
+    return {column: cell for column, cell in cells.items() if column not in unused}
+
+
+def shown(ratio: float, target: float = 0) -> str:
+    text = f"{ratio:,.{2 if ratio < 3 else 1 if ratio < 100 else 0}f}"
+    return f"**{text}** ▼" if ratio < target else text
+
+
+def use_of_threads(race: Race, seconds: float) -> dict[str, str]:
+    """Return a long job's gain from a second thread, and its share of time with the GIL."""
+    if seconds < LONG or USES_CPU_TIME or CORES == 1:
+        return {"Two threads": "", "GIL": ""}
+    with on_threads(2):
+        gain = seconds / fastest(race.ours, 2 * LONG).seconds
+    with on_threads(1):
+        share = gil_share(race.ours)
+    held = "n/a" if share is None else f"**{share:.0%}** ▲" if share > MOST_GIL else f"{share:.0%}"
+    return {"Two threads": shown(gain, LEAST_GAIN), "GIL": held}
 
 
 def fastest_peer(race: Race) -> tuple[str, Run]:
@@ -106,7 +132,7 @@ def report(row: Row | Figure, script: str) -> dict[str, Any]:
     start = clock()
     try:
         if isinstance(row, Row):
-            found = {"table": "races", "lines": [raced(row, script)]}
+            found = {"table": row.table, "lines": [raced(row, script)]}
         else:
             with on_threads(1 if USES_CPU_TIME else CORES):
                 found = {"table": row.table, "lines": row.measure()}
@@ -128,7 +154,7 @@ def main(script: str, action: str, *texts: str) -> None:
     # charge the peer for page faults that a longer analysis does not have.
     np.empty(4_000_000)
     for row in importlib.import_module(script).rows():
-        name = f"{row.title} {row.interface if isinstance(row, Row) else row.table}"
+        name = f"{row.title} {getattr(row, 'interface', '')} {row.table}"
         if texts and not any(text in name for text in texts):
             continue
         if action == "measure":

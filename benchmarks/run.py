@@ -36,6 +36,7 @@ MODULES = [
     "models.words",
     "models.convnets",
     "models.regions",
+    "sweep",
     "footprint",
     "analyses.cluster",
     "false_positives",
