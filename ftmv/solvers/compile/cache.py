@@ -29,15 +29,22 @@ try:
     from numba.core.runtime import rtsys
     from numba.core.serialize import dumps
 
+    from ftmv.solvers.compile import emitter, linking
+
     _rebuild, _reduce = CompileResult._rebuild, CompileResult._reduce
     _start_memory_management = rtsys.initialize
 except (ImportError, AttributeError):
-    NullCache = None  # type: ignore[assignment, misc]
+    NullCache = linking = None  # type: ignore[assignment, misc]
 
 _SOLVERS = Path(__file__).parents[1]
 _CHECKSUM_BYTES = 32
-_IMPORT = re.compile(r"^from ftmv\.solvers([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"^ *from ftmv\.solvers([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _CONSTANTS = (int, float, complex, str, bytes, tuple, np.ndarray, np.generic)
+
+
+def is_solver(function: Callable[..., Any]) -> bool:
+    """Say whether `function` is ftmv's own. Those of users may need any feature of numba."""
+    return Path(function.__code__.co_filename).is_relative_to(_SOLVERS)
 
 
 def keep_compiled(dispatcher: Any, function: Callable[..., Any]) -> None:
@@ -47,7 +54,9 @@ def keep_compiled(dispatcher: Any, function: Callable[..., Any]) -> None:
         return  # Typed at a prompt, or with nowhere to be kept.
     name = f"{source.stem}-{_digest(source)[:16]}"
     if NullCache is not None and isinstance(vars(dispatcher).get("_cache"), NullCache):
-        dispatcher._cache = _Entries(function, name, source.is_relative_to(_SOLVERS))
+        dispatcher._cache = _Entries(function, name)
+        if isinstance(dispatcher, linking.Solver):
+            dispatcher.bodies._cache = _Entries(function, name, is_body=True)
         return
     # This numba's private interface is not the one known here.
     config: Any = numba.config
@@ -73,8 +82,13 @@ def folders() -> list[Path]:
 class _Entries:
     """What a dispatcher asks of its cache. Any failure only means compiling again."""
 
-    def __init__(self, function: Callable[..., Any], name: str, is_solver: bool) -> None:
-        self._function, self._name, self._is_solver = function, name, is_solver
+    def __init__(self, function: Callable[..., Any], name: str, is_body: bool = False) -> None:
+        self._function, self._name, self._is_solver = function, name, is_solver(function)
+        self._pack, self._unpack, self._suffix = (
+            (linking.pack_body, linking.unpack_body, "body")
+            if is_body
+            else (_reduce, _rebuild, "code")
+        )
         self.cache_path = str(folders()[-1] / name)
 
     def load_overload(self, types: Any, context: Any) -> Any:
@@ -92,15 +106,18 @@ class _Entries:
                     _start_memory_management(context)
                 else:
                     context.refresh()
-                return _rebuild(context, *code)
+                return self._unpack(context, *code)
         _announce()
         return None
 
     def save_overload(self, types: Any, compiled: Any) -> None:
+        emitter.meanwhile(lambda: self._save(types, compiled))
+
+    def _save(self, types: Any, compiled: Any) -> None:
         with suppress(Exception):
             if compiled.lifted or compiled.library.has_dynamic_globals:
                 return  # It holds addresses of this process.
-            body = dumps((types, _reduce(compiled)))
+            body = dumps((types, self._pack(compiled)))
             target = folders()[-1] / self._file(types, compiled.codegen)
             target.parent.mkdir(parents=True, exist_ok=True)
             with replacing(target, sync=False) as draft:
@@ -117,7 +134,7 @@ class _Entries:
         place = (function.__module__, function.__code__.co_firstlineno, dumps(enclosed))
         system = (codegen.magic_tuple(), numba.__version__, sys.implementation.cache_tag)
         key = hashlib.sha256(repr((place, system, str(types))).encode()).hexdigest()
-        return Path(self._name, f"{function.__name__.strip('<>')}-{key[:24]}.code")
+        return Path(self._name, f"{function.__name__.strip('<>')}-{key[:24]}.{self._suffix}")
 
 
 @cache
@@ -134,7 +151,7 @@ def _digest(source: Path) -> str:
         place = _SOLVERS.joinpath(*module.split("."))
         files = [place / name for name in re.findall(r"\w+", names)] if place.is_dir() else [place]
         paths += [file.with_suffix(".py") for file in files]
-    digests = "".join(_digest(path) for path in paths if path.is_file() and path != Path(__file__))
+    digests = "".join(_digest(path) for path in paths if path.is_file())
     return hashlib.sha256(text + digests.encode()).hexdigest()
 
 

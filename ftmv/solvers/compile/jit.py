@@ -1,13 +1,14 @@
 """Compilation of the solvers, cached between runs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from ftmv.solvers.compile.cache import keep_compiled
+from ftmv.solvers.compile.cache import is_solver, keep_compiled, linking
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,9 +25,14 @@ _FASTMATH = {"reassoc", "contract", "nsz"}
 def compiled(function: Function) -> Function:
     """Compile `function` on first call. It runs without the GIL."""
     options: dict[str, Any] = {"nogil": True, "fastmath": _FASTMATH, "error_model": "numpy"}
-    dispatcher = numba.njit(**options)(function)
-    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        keep_compiled(dispatcher, function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    dispatcher = None
+    if linking is not None and is_solver(function):
+        with suppress(AttributeError, TypeError):
+            dispatcher = linking.Solver(function, {}, {"nopython": True, **options})
+    dispatcher = dispatcher or numba.njit(**options)(function)
+    keep_compiled(dispatcher, function)
     return cast(Function, dispatcher)
 
 

@@ -202,7 +202,6 @@ def primal_path(X: Array, scatter: Array, Y: Array, loss: int, penalties: Array)
     return path
 
 
-@compiled
 def score_subsets(
     train: Array,
     test: Array,
@@ -218,6 +217,22 @@ def score_subsets(
     `train` and `test` are features by trials, centred where `may_centre` allows. The scores are
     penalties by labelings by sets by test trials.
     """
+    may_be_large = train.shape[1] > MANY_TRIALS or None
+    return _score_subsets(train, test, bounds, columns, kernel, Y, loss, penalties, may_be_large)
+
+
+@compiled
+def _score_subsets(
+    train: Array,
+    test: Array,
+    bounds: Array,
+    columns: Array,
+    kernel: Kernel,
+    Y: Array,
+    loss: int,
+    penalties: Array,
+    may_be_large: bool | None,
+) -> Array:
     scores = np.empty((len(penalties), len(Y), len(bounds) - 1, test.shape[1]))
     for s in range(len(bounds) - 1):
         chosen = columns[bounds[s] : bounds[s + 1]]
@@ -232,7 +247,7 @@ def score_subsets(
             fitted, norms = fit_kernel(kernel, G)
             U = product(U, NO, X, YES)
             apply_kernel(fitted, U, test_norms, norms)
-            solutions = _dual_path(G, is_linear(kernel), Y, loss, penalties, YES).solutions
+            solutions = _dual_path(G, is_linear(kernel), Y, loss, penalties, may_be_large).solutions
         for c in range(len(penalties)):
             for labeling in range(len(Y)):
                 solution, out = solutions[c, labeling], scores[c, labeling, s]

@@ -1,0 +1,104 @@
+"""From bitcode to machine code, on a second core while numba translates the next function.
+
+LLVM's bindings let one thread in at a time, so the work goes to a process that runs this file.
+It starts with the first compilation, and ends with its parent. Without it, the work is done here.
+"""
+
+import atexit
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import llvmlite.binding as llvm
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+
+Result = TypeVar("Result")
+
+_threads: list[ThreadPoolExecutor] = []
+
+
+class MachineCode:
+    """The object file of a module, which may still be in the making. It is pickled as bytes."""
+
+    def __init__(self, bitcode: bytes) -> None:
+        self._wait = meanwhile(partial(_emit_elsewhere if _threads else _emit, bitcode))
+
+    def __bytes__(self) -> bytes:
+        return self._wait()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (bytes(self),)
+
+
+def meanwhile(task: Callable[[], Result]) -> Callable[[], Result]:
+    """Start a task after the earlier ones, and return a function that waits for its result."""
+    if _threads:
+        return _threads[-1].submit(task).result
+    result = task()
+    return lambda: result
+
+
+@contextmanager
+def second_core() -> Iterator[None]:
+    """Run the tasks of `meanwhile` beside this block. numba's lock lets only one thread in."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    # Worker processes fill the cores already, and a frozen program is not an interpreter.
+    is_alone = cores == 1 or multiprocessing.parent_process() or hasattr(sys, "frozen")
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            with suppress(RuntimeError):  # No more threads are allowed, or Python is exiting.
+                if not is_alone and thread.submit(_process, os.getpid()).result():
+                    _threads.append(thread)
+            yield
+        finally:
+            with suppress(ValueError):
+                _threads.remove(thread)
+
+
+def _emit(bitcode: bytes) -> bytes:
+    codegen = cpu_target.target_context.codegen()
+    library = JITCodeLibrary(codegen, "emitted")
+    library._final_module = llvm.parse_bitcode(bitcode)
+    # Without this first round, loops keep their test for negative indices, and vectorise badly.
+    library._optimize_functions(library._final_module)
+    library._optimize_final_module()
+    return bytes(codegen._tm.emit_object(library._final_module))
+
+
+def _emit_elsewhere(bitcode: bytes) -> bytes:
+    process = _process(os.getpid())
+    try:
+        pickle.dump(bitcode, process.stdin)
+        process.stdin.flush()
+        return bytes(pickle.load(process.stdout))
+    except Exception:
+        process.kill()  # Its next answer might be to this request.
+        process.wait()
+        return _emit(bitcode)
+
+
+@cache
+def _process(parent: int) -> Any:
+    """Start the process of this `parent`, as a fork must not share its pipes; None if that fails."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    environment["OPENBLAS_NUM_THREADS"] = "1"
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with suppress(OSError):
+        process = subprocess.Popen([sys.executable, "-P", __file__], env=environment, **pipes)
+        atexit.register(lambda: os.getpid() == parent and (process.kill(), process.communicate()))
+        return process
+    return None
+
+
+if __name__ == "__main__":
+    while True:
+        pickle.dump(_emit(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        sys.stdout.flush()
