@@ -35,6 +35,14 @@ class TwoClassProblems(NamedTuple):
         bounds = self.bounds[2 * start : 2 * stop + 1]
         return TwoClassProblems(bounds - bounds[0], self.rows[bounds[0] : bounds[-1]])
 
+    def side_by_side(self) -> tuple[Array, "TwoClassProblems"]:
+        """Return the trials in the order of their first use, and the problems on those."""
+        first = np.full(self.rows.max() + 1, len(self.rows))
+        first[self.rows[::-1]] = np.arange(len(self.rows))[::-1]
+        order = np.argsort(first, kind="stable")
+        places = np.argsort(order).astype(self.rows.dtype)
+        return order, self._replace(rows=places[self.rows])
+
 
 class TwoClassModels(Protocol):
     """What `method._solve_each(X, problems)` returns, unless it leaves them to `train` by None."""

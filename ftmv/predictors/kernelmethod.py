@@ -211,6 +211,9 @@ class ft_mv_kernelmethod(ft_mv_predictor):
         is_tall = n > _FEW_TRIALS and margin.prefers_primal(kernel, n, X.nfeatures)
         if self._loss is None or is_tall or n > newton.MANY_TRIALS:
             return None
+        # With each class's trials side by side, a problem's products lie on few cache lines.
+        order, problems = problems.side_by_side()
+        X = X.take(order)
         centres = margin.may_centre(kernel, self._loss)
         G, origin = X.inner_near_origin() if centres else (X.inner(), None)
 

@@ -17,11 +17,14 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 
 Result = TypeVar("Result")
 
+_COUNTERS = {"NRT_incref": 1, "NRT_decref": -1}
 _threads: list[ThreadPoolExecutor] = []
 
 
@@ -70,7 +73,30 @@ def _emit(bitcode: bytes) -> bytes:
     # Without this first round, loops keep their test for negative indices, and vectorise badly.
     library._optimize_functions(library._final_module)
     library._optimize_final_module()
+    _count_without_locks(library._final_module)
     return bytes(codegen._tm.emit_object(library._final_module))
+
+
+def _count_without_locks(module: Any) -> None:
+    """Replace numba's atomic reference counts, which take a sixth of a small solver's time.
+
+    They are not needed: a solver starts no thread, and each call wraps its arrays anew.
+    """
+    plain = cpu_target.target_context.create_module("counts")
+    kind, count = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t]), cgutils.intp_t
+    free = ir.Function(plain, kind, "NRT_MemInfo_call_dtor")
+    for name, step in _COUNTERS.items():
+        function = ir.Function(plain, kind, name)
+        builder, (memory,) = ir.IRBuilder(function.append_basic_block()), function.args
+        with builder.if_then(cgutils.is_not_null(builder, memory), likely=True):
+            place = builder.bitcast(memory, count.as_pointer())  # The count comes first.
+            builder.store(left := builder.add(builder.load(place, typ=count), count(step)), place)
+            with builder.if_then(cgutils.is_null(builder, left), likely=False):
+                builder.call(free, [memory])
+        builder.ret_void()
+    module.link_in(llvm.parse_assembly(str(plain)))
+    for name in _COUNTERS:
+        module.get_function(name).linkage = "internal"
 
 
 def _emit_elsewhere(bitcode: bytes) -> bytes:

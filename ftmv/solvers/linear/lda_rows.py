@@ -77,42 +77,47 @@ def on_rows(
     turned = centred if is_primal else transposed(centred, n, p)
     if not is_downdated:
         symmetric_product(turned, turned, n if is_primal else p, within[:0], within)
-    width = 1 if nclasses == 2 else nclasses
-    weights, bias = (
-        padded(p, width * len(settings.shrinkages)),
-        np.empty(width * len(settings.shrinkages)),
-    )
+    width, count = 1 if nclasses == 2 else nclasses, len(settings.shrinkages)
+    # The gaps between the classes' means and a point: the first class's mean, or that of all.
+    gaps, solved, levels = padded(p, width), padded(p, width), padded(1, width)
+    clear_rows(gaps, ZERO)
+    for j in range(p if width == 1 else 0):
+        mean[j] = means[0, j]
+    for k in range(np.uint64(width)):
+        own = np.uint64(1) if width == 1 else k
+        for j in range(np.uint64(p if width == 1 or counts[k] else 0)):
+            gaps[j, k] = (means[own, j] - mean[j]) * gain[j]
+    weights, bias = padded(p, (count - 1) * width + gaps.shape[1]), np.empty(width * count)
     clear_rows(weights, ZERO)
-    for c in range(len(settings.shrinkages)):
+    for c in range(count):
         shrinkage = settings.shrinkages[c]
         if settings.ridge == settings.ridge:
             shrinkage = of_ridge(settings.ridge, gain[0], settings.scale)
         shrinkage, ridge = shrunk_factor(within, size, norms, nfeatures, counts, shrinkage, factor)
-        solved = padded(p, width)
-        clear_rows(solved, ZERO)
-        for k in range(width):
-            for j in range(p if width == 1 or counts[k] else 0):
-                solved[j, k] = (
-                    means[1, j] - means[0, j] if width == 1 else means[k, j] - mean[j]
-                ) * gain[j]
+        for j in range(len(gaps)):
+            for k in range(0, width, LANES):
+                store(solved, j, k, load(gaps, j, k))
         if is_primal:
             solve_columns(factor, size, solved)
         else:
             _by_woodbury(centred, turned, factor, n, p, (1 - shrinkage) / n, ridge, solved)
-        for k in range(width):
-            column, other, level = c * width + k, means[0] if width == 1 else mean, 0.0
+        for k in range(0, width, LANES):
+            level = filled(0.0)
             for j in range(p):
-                weights[j, column] = weight = solved[j, k] * gain[j]
-                level += weight * (means[k + (width == 1), j] + other[j])
-            bias[column] = (
-                np.log(counts[1] / counts[0] if width == 1 else counts[k] / n) - level / 2
-            )
+                store(weights, j, c * width + k, load(solved, j, k) * gain[j])
+                level = level + load(solved, j, k) * (load(gaps, j, k) + 2 * mean[j] * gain[j])
+            store(levels, 0, k, level)
+        for k in range(width):
+            prior = counts[1] / counts[0] if width == 1 else counts[k] / n
+            bias[c * width + k] = np.log(prior) - levels[0, k] / 2
     return weights, bias
 
 
 @compiled
 def _corner(room: Array, size: int) -> Array:
     height, width = (size + 3) // 4 * 4, (size + LANES - 1) // LANES * LANES
+    if (height, width) == room.shape:
+        return room
     return room.reshape(-1)[: height * width].reshape(height, width)
 
 

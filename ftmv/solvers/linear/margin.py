@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftmv.solvers.compile.blas import dot, product, row_products, times
+from ftmv.solvers.compile.blas import PLAIN, TRANSPOSED, dgemm, dot, product, row_products
 from ftmv.solvers.compile.jit import NO, YES, Array, compiled
 from ftmv.solvers.compile.subsets import column_means, cut, products_among
+from ftmv.solvers.linear.hinges import dual_hinges, shares_inverse
 from ftmv.solvers.linear.kernels import (
     GAUSSIAN,
     Kernel,
@@ -84,6 +85,14 @@ def empty_path(
 
 
 @compiled
+def _has_both_classes(Y: Array, labeling: int) -> bool:
+    for i in range(Y.shape[1]):  # noqa: SIM110  numba compiles no generator.
+        if Y[labeling, i] != Y[labeling, 0]:
+            return True
+    return False
+
+
+@compiled
 def _is_one_class(loss: int, y: Array, solution: Array, f: Array) -> bool:
     """If a free bias meets one class only, set the solution to that label."""
     for i in range(len(y)):
@@ -135,8 +144,17 @@ def _dual_path(
     path, order = empty_path(Y, penalties, n, variance, not linear and variance <= 1e-13 * level)
     if loss == SQUARED and dual_squares(G, Y, path.penalties, path.solutions, path.fitted):
         return _without_failures(path)
+    shares, solution, f = loss == HINGE and shares_inverse(Y), np.empty(n + 1), np.empty(n)
+    for c in range(len(order) * shares):
+        dual_hinges(G, Y, path.penalties[c], path.solutions[c], path.fitted[c])
     for labeling in range(len(Y)):
-        y, solution, f = Y[labeling], np.zeros(n + 1), np.zeros(n)
+        is_done = shares and _has_both_classes(Y, labeling)
+        for c in range(len(order)):
+            is_done &= path.status[c, labeling] == SOLVED
+            is_done &= not np.isnan(path.solutions[c, labeling, n])
+        if is_done:
+            continue
+        y, solution[:], f[:] = Y[labeling], 0.0, 0.0
         for c in order:
             penalty = path.penalties[c]
             solved = path.status[c, labeling] == SOLVED and (
@@ -234,10 +252,12 @@ def _score_subsets(
     may_be_large: bool | None,
 ) -> Array:
     scores = np.empty((len(penalties), len(Y), len(bounds) - 1, test.shape[1]))
+    # The inverse takes about as long as n² / 100p labelings do in the primal.
+    least = train.shape[1] ** 2 / (100 * len(Y)) if loss == HINGE and shares_inverse(Y) else np.inf
     for s in range(len(bounds) - 1):
         chosen = columns[bounds[s] : bounds[s + 1]]
         X, U = cut(train, chosen), cut(test, chosen)
-        if prefers_primal(kernel, len(X), len(chosen)):
+        if prefers_primal(kernel, len(X), len(chosen)) and len(chosen) < least:
             scatter = products_among(train, chosen) if loss == HINGE else np.empty((0, 0))
             solutions = primal_path(X, scatter, Y, loss, penalties).solutions
         else:
@@ -250,10 +270,11 @@ def _score_subsets(
             solutions = _dual_path(G, is_linear(kernel), Y, loss, penalties, may_be_large).solutions
         for c in range(len(penalties)):
             for labeling in range(len(Y)):
-                solution, out = solutions[c, labeling], scores[c, labeling, s]
-                times(U, solution, out)
-                for i in range(len(out)):
-                    out[i] += solution[-1]
+                for i in range(len(U)):
+                    scores[c, labeling, s, i] = solutions[c, labeling, -1]
+        size, count, out = U.shape[1], len(penalties) * len(Y), scores[0, 0, s]
+        stride = max(scores.shape[2] * len(U), 1)
+        dgemm((TRANSPOSED, PLAIN, len(U), count, size, 1.0, U, size, solutions, size + 1, 1.0, out, stride))
     return scores
 
 

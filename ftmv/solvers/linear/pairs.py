@@ -29,9 +29,10 @@ def kernel_machines(
         n = len(own)
         block, y = np.empty((n, n)), np.empty((1, n))
         for i in range(n):
-            source, target = G[own[i]], block[i]
-            for j in range(n):
-                target[j] = source[np.uint32(own[j])]
+            # The upper half, as the rows of one class serve many problems in turn.
+            source = G[own[i]]
+            for j in range(np.uint64(i), np.uint64(n)):
+                block[i, j] = block[j, i] = source[np.uint32(own[j])]
             y[0, i] = signs[m, 0] if start + i < middle else signs[m, 1]
         widths[m] = fit_kernel(kernel, block)[0].p1
         solution = small_dual_path(block, is_linear(kernel), y, loss, penalty).solutions[0, 0]

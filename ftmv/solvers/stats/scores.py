@@ -16,15 +16,19 @@ def winners(first: Array, second: Array) -> Array:
 def _winners(first: Array, second: Array) -> Array:
     found = np.empty(len(first), np.int32)
     for i in range(len(first)):
-        best, largest, tiebreak, known = 0, first[i, 0], second[i, 0], first[i, 0] == first[i, 0]
+        # In two passes, no step waits for a choice in the one before.
+        largest, best, ties, known = first[i, 0], 0, 0, 0
         for k in range(1, first.shape[1]):
-            value = first[i, k]
-            better = (value > largest) | ((value == largest) & (second[i, k] > tiebreak))
-            best = k if better else best
-            tiebreak = second[i, k] if better else tiebreak
-            largest = value if better else largest
-            known &= value == value
-        found[i] = best if known else -1
+            largest = first[i, k] if first[i, k] > largest else largest
+        for k in range(first.shape[1]):
+            is_best = first[i, k] == largest
+            best, ties, known = best + k * is_best, ties + is_best, known + (first[i, k] <= largest)
+        if ties > 1:
+            best = -1
+            for k in range(first.shape[1]):
+                if first[i, k] == largest and (best < 0 or second[i, k] > second[i, best]):
+                    best = k
+        found[i] = best if known == first.shape[1] else -1
     return found
 
 
