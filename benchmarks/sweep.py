@@ -164,7 +164,9 @@ def race(job: Combination, shape: tuple[int, ...]) -> Race:
     analysis = ftmv.ft_mv_crossvalidator(mva=mva, **options)
     nsets, nperm = int(np.prod(shape[1:])) if X.ndim == 4 else int(np.prod(shape[2:])), 0
     if X.ndim == 4:
-        analysis = ftmv.ft_mv_searchlight(indims=shape[1:], radius=2, nspheres=0, validator=analysis)
+        analysis = ftmv.ft_mv_searchlight(
+            indims=shape[1:], radius=2, nspheres=0, validator=analysis
+        )
     elif X.ndim == 3:
         analysis = ftmv.ft_mv_timeresolved(analysis, generalize=job.analysis == "time x time")
     if job.analysis.startswith("permuted"):

@@ -1,6 +1,5 @@
 """Linear discriminant analysis with shrinkage."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -20,9 +19,11 @@ from ftmv.parallel.threads import interruptibly, stop_if_unwanted
 from ftmv.predictors.priors import as_prior, log_priors
 from ftmv.predictors.two_class_models import Discriminants, in_stretches
 from ftmv.solvers.compile.jit import Array, as_input
+from ftmv.solvers.compile.vectors import LANES
 from ftmv.solvers.linear import lda, lda_batch, lda_labelings, pairs
 from ftmv.solvers.linear.lda_rows import Settings
 from ftmv.solvers.linear.patterns import differences
+from ftmv.solvers.linear.shrunk_systems import cost_of_solving
 
 _ESTIMATES = {"auto": lda.AUTO, "pooled": lda.POOLED}
 _SCALES = {"within": lda.WITHIN, "total": lda.TOTAL, "none": lda.NONE}
@@ -108,65 +109,50 @@ class ft_mv_lda(ft_mv_predictor):
         return X.times(self.weights) + self.bias
 
     def _batch(self, batch: Batch) -> Outputs:
-        labels, nclasses = as_input(as_indices(batch.Y[..., 0]), np.intp), batch.nclasses
-        subsets, n = batch.with_subsets().subsets, labels.shape[1]
-        if self._shares_labelings(len(labels), n, subsets, nclasses):
-            scores = _score_together(batch, labels, _as_numbers(batch.path), self.scale)
-            for a in np.flatnonzero(np.isnan(scores[:, :, :, 0]).any(axis=(0, 2, 3))):
-                scores[:, [a]] = self._scores(replace(batch, Y=batch.Y[[a]]))
-        else:
-            scores = self._scores(batch)
-        return self._linked(
-            scores, lambda: _class_sizes(labels, nclasses)[:, None], [scores.shape[3]]
-        )
-
-    def _batch_folds(self, batch: FoldBatch) -> Outputs | None:
-        n = int(batch.sizes[:, 0].max())
-        if self._shares_labelings(len(batch.Y), n, batch.subsets, batch.nclasses):
-            return None
-        scores, sizes = self._score_folds(batch)
-        return self._linked(scores, lambda: sizes, batch.sizes[:, 1])
-
-    def _scores(self, batch: Batch) -> Array:
-        """Return λs by labelings by subsets by test trials by scores."""
-        if batch.subsets is not None or len(batch.trials) * batch.trials.nfeatures <= _FEW_VALUES:
-            return self._score_folds(batch.as_folds())[0]
+        is_small = len(batch.trials) * batch.trials.nfeatures <= _FEW_VALUES
+        if batch.subsets is not None or is_small or self._shares_labelings(batch.as_folds()):
+            return self._batch_folds(batch.as_folds())
         labels = as_input(as_indices(batch.Y[..., 0]), np.intp)
-        return np.concatenate([_score_large(batch, y, self) for y in labels], axis=1)
+        scores = np.concatenate([_score_large(batch, y, self) for y in labels], axis=1)
+        return self._linked(scores, _class_sizes(labels, batch.nclasses)[:, None], scores.shape[3])
 
-    def _score_folds(self, batch: FoldBatch) -> tuple[Array, Array]:
-        """Return the scores, and the classes' sizes as labelings by folds by classes."""
+    def _batch_folds(self, batch: FoldBatch) -> Outputs:
         values, labels = batch.trials.values(), as_input(as_indices(batch.Y[..., 0]), np.intp)
         settings = self._settings(batch.path, downdates=len(batch.sizes) * len(labels) > 2)
-        problems = (batch.bounds, batch.rows), labels, batch.nclasses, settings
-        parts = [
-            lda_batch.score_folds(values, (some.bounds, some.columns), *problems)
-            for some in batch.stretches()
-        ]
-        scores = [each[0] for each in parts]
-        return scores[0] if len(scores) == 1 else np.concatenate(scores, axis=2), parts[0][1]
+        folds, shares, parts = (batch.bounds, batch.rows), self._shares_labelings(batch), []
+        sizes = lda_batch.class_sizes(folds, labels, batch.nclasses)
+        for some in batch.stretches():
+            data = values, (some.bounds, some.columns), folds
+            if not shares:
+                parts.append(lda_batch.score_folds(*data, labels, sizes, settings))
+                continue
+            scores, left = lda_labelings.score_folds(*data, labels, sizes, settings)
+            if left.any():
+                scores[:, left] = lda_batch.score_folds(*data, labels[left], sizes[left], settings)
+            parts.append(scores)
+        scores = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
+        return self._linked(scores, sizes, batch.sizes[:, 1])
 
-    def _linked(self, scores: Array, sizes: Callable[[], Array], ntested: Any) -> Outputs:
+    def _linked(self, scores: Array, sizes: Array, ntested: Any) -> Outputs:
         """Put in the priors, given the classes' sizes and the number of test trials by fold."""
         if not _is_empirical(self.prior):
-            shifts = _prior_shifts(self.prior, sizes())
+            shifts = _prior_shifts(self.prior, sizes)
             shifts = np.diff(shifts) if shifts.shape[-1] == 2 else shifts
             scores += shifts.repeat(ntested, axis=1)[:, None]
         if scores.shape[-1] == 1:
             return Outputs.of_log_odds(scores[..., 0])
         return Outputs.of_log_scores(scores)
 
-    def _shares_labelings(self, count: int, n: int, subsets: Any, nclasses: int) -> bool:
-        """Say whether decomposing the features' scatter beats a factorisation for each labeling."""
-        if count == 1 or self.scale == "total" or self.ridge is not None:
-            return False
-        p, contrasts = float(subsets.sizes.max()), nclasses - 1
+    def _shares_labelings(self, batch: FoldBatch) -> bool:
+        """Say whether labelings side by side beat each one alone."""
+        count, n, k = len(batch.Y), float(batch.sizes[:, 0].max()), batch.nclasses
+        p, lanes = float(batch.subsets.sizes.max()), -(-count // LANES) * LANES
         # In operations at the speed of a matrix product.
-        alone = 5e4 + 12 * n * p + n * p * min(n, p) / 4 + min(n, p) ** 3 / 4
-        together = 30 * p**3 / count + contrasts * (
-            (30 * p + 10 * n) * p + 4 * (contrasts - 1) * (n + p + contrasts)
+        alone = (
+            1e5 + 12 * n * p + n * p * min(n, p) / 4 + min(n, p) ** 3 / 4 + 6 * k * p * min(n, p)
         )
-        return together < alone
+        shared = (2 * k + 1) * n * p + min(cost_of_solving(p, k))
+        return n * p * p + 2 * lanes * shared < count * alone
 
     def _settings(self, path: tuple[Any, ...], downdates: bool = False) -> Settings:
         ridge = np.nan if self.ridge is None else float(self.ridge)
@@ -197,11 +183,6 @@ def _scaling(X: Trials, y: Array, nclasses: int, scale: str) -> tuple[Array, Arr
     """Return the mean, 1 over the deviation within the classes, and which features vary."""
     number, means, squares = X.moments(y, nclasses)
     return lda.scaling(number[:, 0].copy(), means, squares, _SCALES[scale])
-
-
-def _common(gain: Array, varies: Array) -> Array:
-    """Return one gain for all, under which no feature is small enough to pass for constant."""
-    return np.full(len(gain), gain[varies].max() if varies.any() else 1.0)
 
 
 def _as_numbers(shrinkages: tuple[Any, ...]) -> Array:
@@ -254,16 +235,3 @@ def _score_large(batch: Batch, y: Array, method: ft_mv_lda) -> Array:
     basis = test.transposed() if _is_tall(train) else train.inner(test)
     lda_batch.set_scores(solutions, as_input(basis), scores[:, 0, 0])
     return scores
-
-
-def _score_together(batch: Batch, labels: Array, shrinkages: Array, scale: str) -> Array:
-    """Return the scores of all labelings, with NaN for those that must be solved alone."""
-    moments = batch.train.moments()
-    (mean,), (deviation,) = moments.mean_and_deviation()
-    gain = _common(1 / deviation, moments.squares[0] > 0) if scale == "none" else 1 / deviation
-    batch = replace(batch, trials=batch.trials.scaled(mean, gain)).with_subsets()
-    problems = labels, batch.nclasses, shrinkages, scale == "none"
-    return interruptibly(
-        lambda: batch.over_subsets(lda_labelings.score_subsets, *problems),
-        heavy=len(batch.subsets or ()) == 1 and batch.trials.nfeatures > 500,
-    )

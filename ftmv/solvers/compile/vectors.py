@@ -115,6 +115,17 @@ def _summed(context: Any, vector: Any) -> Any:
     return types.float64(vector), generate
 
 
+def _root(context: Any, vector: Any) -> Any:
+    """Return each lane's square root."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, name = ir.FunctionType(_IR, [_IR]), f"llvm.sqrt.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return _VECTOR(vector), generate
+
+
+root: Any = intrinsic(_root)
 load: Any = intrinsic(_load)
 store: Any = intrinsic(_store)
 filled: Any = intrinsic(_filled)

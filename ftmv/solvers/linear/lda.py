@@ -77,24 +77,24 @@ def _class_means(X: Array, labels: Array, nclasses: int) -> tuple[Array, Array]:
 
 @compiled
 def shrunk(
-    trace: float, squares: float, norms: Array, nfeatures: float, counts: Array, shrinkage: float
+    moments: tuple[float, float, float], nfeatures: float, counts: Array, shrinkage: float
 ) -> tuple[float, float]:
-    """Return λ and mean(diag S), given the trace of S and the sum of its squared entries.
+    """Return λ and mean(diag S), given the classes' sizes in `counts`.
 
-    `norms` has the class-centred trials' squared lengths, and `counts` the classes' sizes.
+    `moments` are the trace of S, its summed squares, and the class-centred trials' summed lengths⁴.
     """
+    (trace, squares, fourth), n, nclasses = moments, 0.0, 0
     # Trials that all lie on their class's mean leave no shape to estimate.
     if trace < 1e-5 * nfeatures:
         return 1.0, 1.0
+    for k in range(len(counts)):
+        n, nclasses = n + counts[k], nclasses + (counts[k] > 0)
     if shrinkage > RIDGE:
         added = shrinkage - RIDGE
-        shrinkage = added / (added + len(norms) * trace / nfeatures)
+        shrinkage = added / (added + n * trace / nfeatures)
     if shrinkage < 0:
-        n, nclasses = len(norms), 0
-        distance, noise = squares - trace**2 / nfeatures, (dot(norms, norms) / n - squares) / n
+        distance, noise = squares - trace**2 / nfeatures, (fourth / n - squares) / n
         pooled = min(max(noise, 0.0) / distance, 1.0) if distance > 1e-14 * squares else 0.0
-        for count in counts:
-            nclasses += count > 0
         # λ = noise / (noise + structure), and a K-th of the trials has K times the noise.
         times = nclasses if shrinkage == AUTO else 1
         shrinkage = times * pooled / (1 + (times - 1) * pooled)
@@ -126,7 +126,7 @@ def shrunk_factor(
             beyond = beyond + entries * entries
         far = far + beyond
     squares = summed(near + far * 2.0) / n**2
-    shrinkage, level = shrunk(trace / n, squares, norms, nfeatures, counts, shrinkage)
+    shrinkage, level = shrunk((trace / n, squares, dot(norms, norms)), nfeatures, counts, shrinkage)
     least, share = LEAST, (1 - shrinkage) / n
     while True:
         ridge = max(shrinkage, least) * level

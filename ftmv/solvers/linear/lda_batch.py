@@ -18,14 +18,14 @@ def score_folds(
     sets: tuple[Array, Array],
     folds: tuple[Array, Array],
     labels: Array,
-    nclasses: int,
+    sizes: Array,
     settings: Settings,
-) -> tuple[Array, Array]:
+) -> Array:
     """Train and test on each set of columns of `values`, in each fold, under each labeling.
 
     `sets` is (bounds, columns). `folds` is (bounds, rows): each fold's training rows and then its
-    test rows, with a column for each trial that they average. Return λs by labelings by sets by
-    all test rows by scores; and the classes' sizes, as labelings by folds by classes.
+    test rows, with a column for each trial that they average. `sizes` is from `class_sizes`. Return
+    λs by labelings by sets by all test rows by scores.
     """
     (bounds, columns), (ends, rows) = sets, folds
     nfolds, count, ntest, most = len(ends) // 2, len(settings.shrinkages), 0, 0
@@ -34,9 +34,9 @@ def score_folds(
             ntest + ends[2 * f + 2] - ends[2 * f + 1],
             max(most, ends[2 * f + 1] - ends[2 * f]),
         )
-    width, are_averaged = 1 if nclasses == 2 else nclasses, rows.shape[1] > 1
+    width, are_averaged = 1 if sizes.shape[2] == 2 else sizes.shape[2], rows.shape[1] > 1
     out = np.empty((count, len(labels), len(bounds) - 1, ntest, width))
-    sizes = np.empty((len(labels), nfolds, nclasses))
+    counts = np.empty(sizes.shape[2])
     for s in range(len(bounds) - 1):
         p, done = bounds[s + 1] - bounds[s], 0
         X = centred_columns(values, columns[bounds[s] : bounds[s + 1]], len(values))
@@ -54,12 +54,24 @@ def score_folds(
                         i if are_averaged else train[i, 0],
                         labels[a, np.uint64(train[i, 0])],
                     )
-                weights, bias = on_rows(Z, p, own, y, sizes[a, f], settings, room)
+                weights, bias = on_rows(Z, p, own, y, counts, settings, room)
                 scores = multiplied(U, weights, p)
                 for c in range(count):
                     _with_bias(scores, bias, c * width, out[c, a, s, done : done + len(test)])
             done += len(test)
-    return out, sizes
+    return out
+
+
+@compiled
+def class_sizes(folds: tuple[Array, Array], labels: Array, nclasses: int) -> Array:
+    """Return the numbers of training rows, as labelings by folds by classes."""
+    ends, rows = folds
+    sizes = np.zeros((len(labels), len(ends) // 2, nclasses))
+    for a in range(len(labels)):
+        for f in range(sizes.shape[1]):
+            for i in range(ends[2 * f], ends[2 * f + 1]):
+                sizes[a, f, labels[a, rows[i, 0]]] += 1
+    return sizes
 
 
 @compiled

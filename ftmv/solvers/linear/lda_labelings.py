@@ -1,275 +1,216 @@
-"""The discriminants of `lda` for many labelings, from one eigendecomposition.
+"""The discriminants of `lda` for many labelings at once, one in each lane of a vector.
 
-The trials Z are centred, with variance 1 or 0, so their scatter T does not depend on the labels.
-K classes have K - 1 orthonormal contrasts Q over the trials, and H = QZ. The scatter within the
-classes is T - HᵀH, with the diagonal n·d, and the shrunk covariance is
+The scatter T of a fold's centred trials does not depend on the labels, and that within the classes
+is T less the classes' means. Side by side, even the smallest problems keep the multipliers busy.
 
-    (1 - λ)/n · T + λ·diag(d) - (1 - λ)/n · HᵀH.
-
-Shuffled labels explain little, so d is nearly constant, and the first two terms are nearly
-diagonal on T's own axes: a few steps of conjugate gradients solve them. Woodbury's identity adds
-the third. Each product serves a block of labelings, whose contrasts are the rows of one matrix.
+An array of lanes has a vector for each entry: entry (i, j) is `load(A, i, j * LANES)`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ftmv.solvers.compile.blas import dot, eigen, product, row_products
-from ftmv.solvers.compile.jit import NO, YES, Array, compiled
-from ftmv.solvers.compile.subsets import rows_at
-from ftmv.solvers.linear.lda import LEAST, shrunk
-from ftmv.solvers.linear.lda_batch import set_scores
+from ftmv.solvers.compile.jit import ZERO, Array, compiled
+from ftmv.solvers.compile.subsets import centred_columns, pseudo_trials
+from ftmv.solvers.compile.tiles import clear_rows, multiplied, symmetric_product, transposed
+from ftmv.solvers.compile.vectors import LANES, filled, load, padded, store
+from ftmv.solvers.linear.lda import LEAST, NONE, TOTAL, of_ridge, shrunk
+from ftmv.solvers.linear.lda_rows import Settings
+from ftmv.solvers.linear.shrunk_systems import Systems, solve_systems
 
-_ROWS_AT_ONCE = 128
-# Nearer to singular than this, the solution loses digits that a labeling's own factor keeps.
-_SOUND = 1e-6
-_LEAST_PIVOT = 1e-3
-# The squared residual, as a share of the first one.
-_CONVERGED = 1e-22
-_MOST_STEPS = 60
+# With a smaller share of a feature's scatter within the classes, subtracting would lose digits.
+_LEAST_WITHIN = 1e-3
 
 
-class _Shared(NamedTuple):
-    """Z as features by trials, and T, each also squared; T's eigenvalues, and rows of axes."""
+class _Fold(NamedTuple):
+    """The n centred training trials Z, also squared and transposed; T; and the test trials."""
 
     Z: Array
-    squared_Z: Array
+    squared: Array
+    turned: Array
     T: Array
-    squared_T: Array
-    values: Array
-    axes: Array
+    U: Array
+    n: int
+    p: int
+    nfeatures: float
 
 
 @compiled
-def score_subsets(
-    train: Array,
-    test: Array,
-    bounds: Array,
-    columns: Array,
+def score_folds(
+    values: Array,
+    sets: tuple[Array, Array],
+    folds: tuple[Array, Array],
     labels: Array,
-    nclasses: int,
-    shrinkages: Array,
-    is_even: bool,
-) -> Array:
-    """Return λs by labelings by sets by test trials by scores, given features by trials.
-
-    With `is_even`, the features share one scale, and the target is mean(d)·I in place of diag(d).
-    The scores are NaN for a problem that cannot be solved accurately in this way.
-    """
-    width, step = 1 if nclasses == 2 else nclasses, max(1, _ROWS_AT_ONCE // (nclasses - 1))
-    out = np.empty((len(shrinkages), len(labels), len(bounds) - 1, test.shape[1], width))
-    counts, levels, Q = _contrasts(labels, nclasses)
+    sizes: Array,
+    settings: Settings,
+) -> tuple[Array, Array]:
+    """Return the scores of `lda_batch.score_folds`, and which labelings must be solved alone."""
+    (bounds, columns), (ends, rows), (count, nfolds, nclasses) = sets, folds, sizes.shape
+    width, ntest, failed = 1 if nclasses == 2 else nclasses, 0, np.zeros(count, np.bool_)
+    priors = np.empty((count, nfolds, width))
+    for f in range(nfolds):
+        ntest += ends[2 * f + 2] - ends[2 * f + 1]
+        for a in range(count):
+            among = sizes[a, f, 0] if width == 1 else ends[2 * f + 1] - ends[2 * f]
+            for k in range(width):
+                priors[a, f, k] = np.log(sizes[a, f, k + (width == 1)] / among)
+    out = np.empty((len(settings.shrinkages), count, len(bounds) - 1, ntest, width))
     for s in range(len(bounds) - 1):
-        chosen = columns[bounds[s] : bounds[s + 1]]
-        shared, U = _decomposed(rows_at(train, chosen)), rows_at(test, chosen)
-        for a in range(0, len(labels), step):
-            b = min(a + step, len(labels))
-            contrasts = Q[a * (nclasses - 1) : b * (nclasses - 1)]
-            H = product(contrasts, NO, shared.Z, YES)
-            d, nfeatures = _within_variances(shared, H, b - a, is_even)
-            squares, norms = _moments(shared, contrasts, H, d)
-            for c in range(len(shrinkages)):
-                used = np.empty(b - a)
-                for m in range(b - a):
-                    used[m] = shrunk(
-                        nfeatures, squares[m], norms[m], nfeatures, counts[a + m], shrinkages[c]
-                    )[0]
-                solved = _refined(shared, H, d, used)
-                solutions = _discriminants(H, solved, used, counts[a:b], levels[a:b])
-                set_scores(solutions, U, out[c, a:b, s])
-    return out
+        p, done = bounds[s + 1] - bounds[s], 0
+        X = centred_columns(values, columns[bounds[s] : bounds[s + 1]], len(values))
+        for f in range(nfolds):
+            start, middle, stop = ends[2 * f], ends[2 * f + 1], ends[2 * f + 2]
+            fold = _prepared(X, p, rows[start:stop], middle - start)
+            members, counts = padded(fold.n, nclasses * LANES), padded(nclasses, LANES)[:nclasses]
+            for a in range(0, count, LANES):
+                lanes = min(LANES, count - a)
+                clear_rows(members, ZERO)
+                for lane in range(LANES):
+                    own = np.uint64(a + min(lane, lanes - 1))
+                    for k in range(nclasses):
+                        counts[k, lane] = sizes[own, f, k]
+                    for i in range(np.uint64(fold.n)):
+                        y = labels[own, np.uint64(rows[np.uint64(start) + i, 0])]
+                        members[i, np.uint64(y * LANES + lane)] = 1.0
+                means, units, moments = _moments(fold, members, counts, settings.scale)
+                for c in range(len(out)):
+                    shares = _shrunk(fold, counts, units, moments, settings, c)
+                    scores = _scores(fold, Systems(fold.T, p, means, counts, units, shares), width)
+                    for lane in range(lanes):
+                        target = out[c, a + lane, s, done:]
+                        for k in range(np.uint64(width)):
+                            column = np.uint64(np.int64(k) * LANES + lane)
+                            failed[a + lane] |= np.isnan(scores[0, column])
+                            for i in range(np.uint64(stop - middle)):
+                                target[i, k] = scores[i, column] + priors[a + lane, f, k]
+            done += stop - middle
+    return out, failed
 
 
 @compiled
-def _contrasts(labels: Array, nclasses: int) -> tuple[Array, Array, Array]:
-    """Return the classes' sizes; and Helmert's contrasts by classes, and as rows over the trials.
-
-    Contrast c sets class c + 1 against those before it. It is 0 if either side is absent.
-    """
-    count, n = labels.shape
-    counts, levels = np.zeros((count, nclasses)), np.zeros((count, nclasses - 1, nclasses))
-    Q = np.empty((count * (nclasses - 1), n))
-    for a in range(count):
-        y, before = labels[a], 0.0
-        for i in range(n):
-            counts[a, y[i]] += 1
-        for c in range(nclasses - 1):
-            before, own, level = before + counts[a, c], counts[a, c + 1], levels[a, c]
-            if before * own > 0:
-                size = np.sqrt(before * own / (before + own))
-                for k in range(c + 1):
-                    level[k] = -size / before
-                level[c + 1] = size / own
-            for i in range(n):
-                Q[a * (nclasses - 1) + c, i] = level[np.uint64(y[i])]
-    return counts, levels, Q
-
-
-@compiled
-def _squared(A: Array) -> Array:
-    out = np.empty(A.shape)
-    for j in range(len(A)):
-        for i in range(A.shape[1]):
-            out[j, i] = A[j, i] ** 2
-    return out
-
-
-@compiled
-def _decomposed(Z: Array) -> _Shared:
-    T = row_products(Z)
-    axes = T.copy()
-    values = eigen(axes)
-    for k in range(len(values)):
-        values[k] = 0.0 if values[k] <= 1e-14 * values[-1] else values[k]
-    return _Shared(Z, _squared(Z), T, _squared(T), values, axes)
-
-
-@compiled
-def _within_variances(shared: _Shared, H: Array, count: int, is_even: bool) -> tuple[Array, float]:
-    """Return d, labelings by features, and how many features vary. The others get 1."""
-    (p, n), each, nfeatures = shared.Z.shape, len(H) // count, 0.0
-    d, total = np.empty((count, p)), np.empty(p)
+def _prepared(X: Array, p: int, rows: Array, n: int) -> _Fold:
+    """`rows` has the n training rows, then the test rows."""
+    columns = np.empty(p, np.int32)
     for j in range(p):
-        nfeatures += shared.T[j, j] > 0
-        total[j] = shared.T[j, j] / n if shared.T[j, j] > 0 else 1.0
-    for a in range(count):
-        own = d[a]
-        for j in range(p):
-            own[j] = total[j]
-        for row in range(a * each, (a + 1) * each):
-            for j in range(p):
-                own[j] -= H[row, j] ** 2 / n
-        if is_even:
-            own[:] = (own.sum() - (p - nfeatures)) / max(nfeatures, 1.0)
-        for j in range(p):
-            own[j] = own[j] if own[j] > _LEAST_PIVOT else np.nan
-    return d, max(nfeatures, 1.0)
+        columns[j] = j
+    both = centred_columns(pseudo_trials(X, rows), columns, n)
+    squared, U, T = padded(n, p), padded(max(len(rows) - n, 1), p), padded(p, p)
+    clear_rows(squared, n)
+    clear_rows(U, len(rows) - n)
+    for i in range(len(rows)):
+        for j in range(0, p, LANES):
+            if i < n:
+                store(squared, i, j, load(both, i, j) * load(both, i, j))
+            else:
+                store(U, i - n, j, load(both, i, j))
+    symmetric_product(both, both, n, T[:0], T)
+    nfeatures = 0.0
+    for j in range(p):
+        nfeatures += T[j, j] > 0
+    return _Fold(
+        both[: len(squared)], squared, transposed(both, n, p), T, U, n, p, max(nfeatures, 1.0)
+    )
 
 
 @compiled
-def _moments(shared: _Shared, Q: Array, H: Array, d: Array) -> tuple[Array, Array]:
-    """Return what Ledoit and Wolf's estimate needs of each labeling, in units of √d.
-
-    That is the covariance's summed squares, and the class-centred trials' squared lengths.
-    """
-    (count, p), n, each = d.shape, Q.shape[1], len(H) // len(d)
-    u, weighted, squares = np.empty(d.shape), np.empty(H.shape), np.empty(count)
-    for a in range(count):
+def _moments(fold: _Fold, members: Array, counts: Array, scale: int) -> tuple[Array, Array, Array]:
+    """Return the means, features by classes; the squared gains, NaN if unsound; and `shrunk`'s moments."""
+    n, p, zero, one = fold.n, fold.p, filled(0.0), filled(1.0)
+    means, units, trace, total = multiplied(fold.turned, members, n), padded(p, LANES), zero, zero
+    for j in range(p):
+        whole = fold.T[j, j]
+        within = filled(whole)
+        for k in range(len(counts)):
+            size = load(counts, k, 0)
+            mean = load(means, j, k * LANES) / (size + (one > size))
+            store(means, j, k * LANES, mean)
+            within = within - size * mean * mean
+        is_sound = within > whole * _LEAST_WITHIN
+        unit = is_sound * n / (is_sound * (filled(whole) if scale == TOTAL else within))
+        store(units, j, 0, unit if whole > 0 else one)
+        trace, total = trace + within * load(units, j, 0), total + within
+    if scale == NONE:
+        common = filled(n * fold.nfeatures) / total + trace * 0.0
+        trace = common * total
         for j in range(p):
-            u[a, j] = 1 / d[a, j]
-        for row in range(a * each, (a + 1) * each):
-            for j in range(p):
-                weighted[row, j] = H[row, j] * u[a, j]
-    norms, overlaps = product(u, NO, shared.squared_Z, NO), product(weighted, NO, shared.Z, NO)
-    spread = product(u, NO, shared.squared_T, NO)
-    for a in range(count):
-        total, lengths = dot(spread[a], u[a]), norms[a]
-        for row in range(a * each, (a + 1) * each):
-            overlap, q = overlaps[row], Q[row]
-            total -= 2 * dot(overlap, overlap)
-            for i in range(n):
-                lengths[i] -= 2 * q[i] * overlap[i]
-            for other in range(a * each, (a + 1) * each):
-                inner, r = dot(weighted[row], H[other]), Q[other]
-                total += inner**2
-                for i in range(n):
-                    lengths[i] += inner * q[i] * r[i]
-        squares[a] = total / n**2
-    return squares, norms
+            store(units, j, 0, common)
+    moments = padded(3, LANES)
+    squares, fourth = _fourth_moments(fold, members, counts, means, units)
+    store(moments, 0, 0, trace / n)
+    store(moments, 1, 0, squares / n**2)
+    store(moments, 2, 0, fourth)
+    return means, units, moments
 
 
 @compiled
-def _refined(shared: _Shared, H: Array, d: Array, shrinkages: Array) -> Array:
-    """Solve ((1 - λ)/n·T + λ·diag(d)) x = h for each row h. A row that fails is NaN."""
-    (rows, p), n, each = H.shape, shared.Z.shape[1], len(H) // len(d)
-    residual, x, step = product(H, NO, shared.axes, YES), np.zeros(H.shape), np.zeros(H.shape)
-    # The system is 1 / inverse on T's axes, plus diag(excess) on the features.
-    diagonal, inverse, excess = np.empty(H.shape), np.empty(H.shape), np.empty(H.shape)
-    goal, last = np.empty(rows), np.full(rows, np.inf)
-    for row in range(rows):
-        own, share = d[row // each], (1 - shrinkages[row // each]) / n
-        ridge, mean = max(shrinkages[row // each], LEAST), own.sum() / p
-        for j in range(p):
-            diagonal[row, j] = share * shared.values[j] + ridge * mean
-            inverse[row, j], excess[row, j] = 1 / diagonal[row, j], ridge * (own[j] - mean)
-        if not diagonal[row, 0] > _SOUND * diagonal[row, p - 1]:
-            x[row, 0], last[row] = np.nan, 0.0
-    for attempt in range(_MOST_STEPS + 1):
-        unsettled = 0
-        for row in range(rows):
-            if last[row] == 0:
-                continue
-            r, m, direction, gain = residual[row], inverse[row], step[row], 0.0
-            for j in range(p):
-                gain += r[j] * r[j] * m[j]
-            goal[row] = _CONVERGED * gain if attempt == 0 else goal[row]
-            momentum, last[row] = gain / last[row], gain
-            if gain <= goal[row] or attempt == _MOST_STEPS:
-                x[row, 0], last[row] = x[row, 0] if gain <= goal[row] else np.nan, 0.0
-                continue
-            for j in range(p):
-                direction[j] = r[j] * m[j] + momentum * direction[j]
-            unsettled += 1
-        if not unsettled:
-            break
-        on_features = product(step, NO, shared.axes, NO)
-        for row in range(rows):
-            for j in range(p):
-                on_features[row, j] *= excess[row, j]
-        images = product(on_features, NO, shared.axes, YES)
-        for row in range(rows):
-            if last[row] != 0:
-                image, direction, own = images[row], step[row], diagonal[row]
-                for j in range(p):
-                    image[j] += own[j] * direction[j]
-                length, r, solution = last[row] / dot(direction, image), residual[row], x[row]
-                for j in range(p):
-                    solution[j] += length * direction[j]
-                    r[j] -= length * image[j]
-    return product(x, NO, shared.axes, NO)
-
-
-@compiled
-def _discriminants(
-    H: Array, solved: Array, shrinkages: Array, counts: Array, levels: Array
-) -> Array:
-    """Return labelings by classes by (weights, then the bias), given the rows of `_refined`."""
-    (count, each, nclasses), p = levels.shape, H.shape[1]
-    solutions, system = np.zeros((count, nclasses, p + 1)), np.empty((each, each))
-    for a in range(count):
-        h, x, n = H[a * each : (a + 1) * each], solved[a * each : (a + 1) * each], counts[a].sum()
-        _woodbury(h, (1 - shrinkages[a]) / n, system, x)
-        # A class's mean is the sum of its levels times the rows of H.
+def _fourth_moments(fold: _Fold, members: Array, counts: Array, means: Array, units: Array) -> Any:
+    """Return the scaled scatter's summed squares, and the class-centred trials' summed lengths⁴."""
+    p, nclasses, squares, fourth = fold.p, len(counts), filled(0.0), filled(0.0)
+    weighted, lengths = padded(p, nclasses * LANES), padded(nclasses, LANES)
+    for j in range(p):
+        unit = load(units, j, 0)
+        row = unit * fold.T[j, j] * (fold.T[j, j] / 2)
+        for m in range(np.uint64(j + 1), np.uint64(p)):
+            row = row + load(units, m, 0) * fold.T[j, m] ** 2
+        squares = squares + row * unit * 2.0
         for k in range(nclasses):
-            solution, length = solutions[a, k], 0.0
-            for c in range(each):
-                for j in range(p):
-                    solution[j] += levels[a, c, k] * x[c, j]
-            for c in range(each):
-                length += levels[a, c, k] * dot(h[c], solution)
-            solution[p] = np.log(counts[a, k] / n) - length / 2
-    return solutions
+            store(weighted, j, k * LANES, load(means, j, k * LANES) * unit)
+    for k in range(nclasses):
+        for m in range(k + 1):
+            inner = filled(0.0)
+            for j in range(p):
+                inner = inner + load(weighted, j, k * LANES) * load(means, j, m * LANES)
+            squares = squares + inner * inner * load(counts, k, 0) * load(counts, m, 0) * (
+                1 + (m < k)
+            )
+            store(lengths, k, 0, inner)
+    norms, overlaps = multiplied(fold.squared, units, p), multiplied(fold.Z, weighted, p)
+    for i in range(fold.n):
+        norm, shared = load(norms, i, 0), filled(0.0)
+        for k in range(nclasses):
+            overlap = load(overlaps, i, k * LANES)
+            norm = norm + (load(lengths, k, 0) - overlap * 2.0) * load(members, i, k * LANES)
+            shared = shared + overlap * overlap * load(counts, k, 0)
+        squares, fourth = squares - shared * 2.0, fourth + norm * norm
+    return squares, fourth
 
 
 @compiled
-def _woodbury(H: Array, share: float, system: Array, x: Array) -> None:
-    """Turn the rows x = H A⁻¹ into H (A - share·HᵀH)⁻¹, or into NaN if that is not accurate."""
-    count, p = H.shape
-    for k in range(count):
-        for m in range(count):
-            system[k, m] = (k == m) - share * dot(H[m], x[k])
-    # The system is positive definite, so elimination needs no pivoting.
-    for k in range(count):
-        scale = 1 / system[k, k] if system[k, k] > _LEAST_PIVOT else np.nan
-        for j in range(p):
-            x[k, j] *= scale
-        for j in range(count):
-            system[k, j] *= scale
-        for m in range(count):
-            factor = system[m, k]
-            if m != k:
-                for j in range(p):
-                    x[m, j] -= factor * x[k, j]
-                for j in range(count):
-                    system[m, j] -= factor * system[k, j]
+def _shrunk(
+    fold: _Fold, counts: Array, units: Array, moments: Array, settings: Settings, c: int
+) -> Array:
+    """Return the `shares` of Systems, for the λ at this index."""
+    shares, own = padded(2, LANES), np.empty(len(counts))
+    for lane in range(LANES):
+        shrinkage = settings.shrinkages[c]
+        if settings.ridge == settings.ridge:
+            shrinkage = of_ridge(settings.ridge, np.sqrt(units[0, lane]), settings.scale)
+        for k in range(len(own)):
+            own[k] = counts[k, lane]
+        found = moments[0, lane], moments[1, lane], moments[2, lane]
+        shrinkage, level = shrunk(found, fold.nfeatures, own, shrinkage)
+        shares[0, lane], shares[1, lane] = (1 - shrinkage) / fold.n, max(shrinkage, LEAST) * level
+    return shares
+
+
+@compiled
+def _scores(fold: _Fold, systems: Systems, width: int) -> Array:
+    """Return test trials by scores, without the priors."""
+    means, weights = systems.means, padded(fold.p, width * LANES)
+    clear_rows(weights, fold.p)
+    for j in range(fold.p):
+        for k in range(0, width * LANES, LANES):
+            mean = load(means, j, k)
+            store(weights, j, k, load(means, j, LANES) - mean if width == 1 else mean)
+    solve_systems(systems, weights)
+    scores = multiplied(fold.U, weights, fold.p)
+    for k in range(0, width * LANES, LANES):
+        level = filled(0.0)
+        for j in range(fold.p):
+            mean = load(means, j, k)
+            level = level + load(weights, j, k) * (
+                load(means, j, LANES) + mean if width == 1 else mean
+            )
+        for i in range(len(scores)):
+            store(scores, i, k, load(scores, i, k) - level * 0.5)
+    return scores

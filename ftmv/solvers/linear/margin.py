@@ -274,7 +274,23 @@ def _score_subsets(
                     scores[c, labeling, s, i] = solutions[c, labeling, -1]
         size, count, out = U.shape[1], len(penalties) * len(Y), scores[0, 0, s]
         stride = max(scores.shape[2] * len(U), 1)
-        dgemm((TRANSPOSED, PLAIN, len(U), count, size, 1.0, U, size, solutions, size + 1, 1.0, out, stride))
+        dgemm(
+            (
+                TRANSPOSED,
+                PLAIN,
+                len(U),
+                count,
+                size,
+                1.0,
+                U,
+                size,
+                solutions,
+                size + 1,
+                1.0,
+                out,
+                stride,
+            )
+        )
     return scores
 
 
