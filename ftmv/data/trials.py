@@ -177,6 +177,10 @@ class Trials:
         view = self if self.in_fold and "inner" in self._memo else self._detached()
         return view.replace(_source=self._source.snapshot(), _fold_statistics=None)
 
+    def apart(self) -> "Trials":
+        """Return the view, sharing no products with the other trials that it was taken from."""
+        return self._detached()
+
     def replaced(self, array: Array, name: str = "X") -> "Trials":
         """Return other features of the same trials."""
         other = Trials(array, name, private=True)
@@ -393,7 +397,7 @@ class Trials:
 
     def squared_norms(self) -> Array:
         """Return each trial's inner product with itself."""
-        if self._shares_inner(self):
+        if "inner" in self._memo:
             return self._pooled("inner", Trials._gram).diagonal()[self._places]
         values = self.array()
         return np.einsum("ij,ij->i", values, values)

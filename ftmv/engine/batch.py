@@ -43,7 +43,9 @@ class Batch:
 
     @property
     def train(self) -> Trials:
-        return self.trials.take(np.arange(self.Y.shape[1]))
+        train = self.trials.take(np.arange(self.Y.shape[1]))
+        # Products among all trials are worked out once, but many test sets would outweigh that.
+        return train if self.test_sets == 1 else train.apart()
 
     @property
     def test(self) -> Trials:

@@ -1,5 +1,6 @@
 """Aggregating the folds' predictions of many problems, to numbers x the problems' axes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,6 +35,11 @@ class Overall(NamedTuple):
     def may_pool(self) -> bool:
         return self.metric.by_fold and not self.by_dataset
 
+    @property
+    def is_mean_of_folds(self) -> bool:
+        """Whether folds that have every class can be scored one by one."""
+        return self.may_pool and self.sigtest is None and not self.metric.within_folds
+
     def size(self, nfolds: int, nclasses: int) -> int:
         """Return how many numbers each problem gets."""
         return 1 if self.sigtest is None else 2
@@ -60,6 +66,8 @@ class ByFold(NamedTuple):
     def may_pool(self) -> bool:
         return False
 
+    is_mean_of_folds = may_pool
+
     @property
     def metric(self) -> Metric:
         return self.metrics[0]
@@ -84,8 +92,21 @@ class ByFold(NamedTuple):
         return found
 
 
+class FoldScore(NamedTuple):
+    """What an aggregation gives for one fold, and the repeat that the fold belongs to."""
+
+    value: Array
+    repeat: int
+
+
 Aggregation = Overall | ByFold
 _TIE = 1e-10
+
+
+def mean_of_folds(folds: Sequence[FoldScore]) -> Array:
+    """Return the mean over repeats of the mean over each one's folds."""
+    sizes = Counter(fold.repeat for fold in folds)
+    return np.asarray(sum(fold.value / sizes[fold.repeat] for fold in folds) / len(sizes))
 
 
 def best_first(values: Array, sign: int) -> Array:

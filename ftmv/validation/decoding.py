@@ -18,7 +18,7 @@ from ftmv.engine.folds import may_share_folds, run_folds_at_once
 from ftmv.engine.generalization import run_generalization
 from ftmv.engine.pipeline import Steps, run_batch
 from ftmv.errors import IllPosedError
-from ftmv.metrics.aggregation import Aggregation
+from ftmv.metrics.aggregation import Aggregation, FoldScore, mean_of_folds
 from ftmv.metrics.metrics import Metric
 from ftmv.metrics.predictions import FoldPredictions, chance_level, metric_for
 from ftmv.metrics.summary import overall
@@ -28,7 +28,11 @@ from ftmv.solvers.compile.jit import Array
 from ftmv.spaces.subsets import Subsets
 from ftmv.splits.class_balance import lack_a_class, undersampled, widest_uneven
 from ftmv.splits.splits import Splits
-from ftmv.validation.evaluate import VALUES_A_GENERALIZED_CHUNK, require_room_for_outputs
+from ftmv.validation.evaluate import (
+    VALUES_A_GENERALIZED_CHUNK,
+    require_room_for_outputs,
+    scores_a_trial,
+)
 from ftmv.validation.running import on_fold
 from ftmv.validation.statistic import Problems, Split, Statistic
 
@@ -154,7 +158,7 @@ class Decoding(Statistic):
         ntests = problems.test_times.ntests if problems.test_times else 1
         require_room_for_outputs(splits, self.ncandidates * ntests)
         tested = sum(len(fold.test) for fold in folds)
-        outputs = self.ncandidates * ntests * tested * (splits.nclasses or Y.noutputs)
+        outputs = self.ncandidates * ntests * tested * scores_a_trial(problems)
         at_once = max(1, VALUES_A_GENERALIZED_CHUNK // outputs)
         for kind, statistic in enumerate((plain, pooling)):
             alike = np.flatnonzero(kinds == kind)
@@ -175,14 +179,18 @@ class Decoding(Statistic):
         count = -(-len(chains) * (n + outputs) // _VALUES_A_CHAIN)
         return [each.tolist() for each in np.array_split(np.ravel(chains), min(count, len(chains)))]
 
-    def on_chain(self, splits: Iterable[Split]) -> Iterable[FoldPredictions]:
+    def on_chain(self, splits: Iterable[Split]) -> Iterable[FoldPredictions | FoldScore]:
         chain = list(splits)
         together = self._on_folds(chain, self._predict_together) if self.shares_folds else []
         return together or map(self.on_fold, chain)
 
-    def on_fold(self, split: Split) -> FoldPredictions:
+    def on_fold(self, split: Split) -> FoldPredictions | FoldScore:
         with on_fold(split.number, lambda: f"running {self.pipeline.name()}"):
-            return self._on_folds([split], lambda *each: list(map(self._predict, *each)))[0]
+            (found,) = self._on_folds([split], lambda *each: list(map(self._predict, *each)))
+        if split.problems.test_times and self.aggregation.is_mean_of_folds and not self.pools:
+            # The next fold's outputs can then reuse this one's memory.
+            return FoldScore(self.aggregation([found], self.nclasses), found.repeat)
+        return found
 
     def _on_folds(self, chain: list[Split], predict: Predict) -> list[FoldPredictions]:
         """Return each fold's predictions; none if `predict` gives none."""
@@ -223,7 +231,9 @@ class Decoding(Statistic):
             for fold, rows, own in zip(folds, test, ends, strict=True)
         ]
 
-    def combine(self, folds: list[FoldPredictions]) -> Array:
+    def combine(self, folds: list[Any]) -> Array:
+        if isinstance(folds[0], FoldScore):
+            return _numbers_last(mean_of_folds(folds))
         return _numbers_last(self.aggregation(folds, self.nclasses))
 
     def _predict(self, split: Split, train: Array, test: Array) -> FoldPredictions:

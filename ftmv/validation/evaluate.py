@@ -74,6 +74,12 @@ def require_room_for_outputs(splits: Splits, copies: int) -> None:
     require_memory(8 * copies * width * tested, what, "Use fewer classes, trials or repeats.")
 
 
+def scores_a_trial(problems: Problems) -> int:
+    """Return how many numbers are kept of a tested trial. Most of a generalisation's are margins."""
+    nclasses = problems.splits.nclasses
+    return 1 if nclasses == 2 and problems.test_times else nclasses or problems.splits.Y[0].noutputs
+
+
 def _run_chain(problems: Problems, chain: list[int], finish: Finish = list) -> list[Any]:
     results, carried = [], dict[str, Any]()
     stop_if_unwanted()
@@ -102,7 +108,7 @@ def _over_subsets(problems: Problems) -> Array:
 def _chunks(problems: Problems, subsets: Subsets, workers: int) -> list[tuple[int, int]]:
     """Cut the subsets into chunks of bounded memory, enough to keep all workers busy."""
     splits, times = problems.splits, problems.test_times
-    X, width = splits.X[0], splits.nclasses or splits.Y[0].noutputs
+    X, width = splits.X[0], scores_a_trial(problems)
     outputs = problems.statistic.ncandidates * len(problems.labelings) * width
     # Overlapping subsets share their features, so each brings only its part of them.
     are_copied = times or X.type_codes() is not None

@@ -3,10 +3,8 @@
 import numpy as np
 
 from ftmv.solvers.compile.jit import ZERO, Array, compiled
-from ftmv.solvers.compile.tiles import clear_rows, multiplied
-from ftmv.solvers.compile.vectors import padded
-
-_ROWS_AT_ONCE = 32
+from ftmv.solvers.compile.tiles import clear_rows, row_tile, stored
+from ftmv.solvers.compile.vectors import LANES, load, padded, store
 
 
 @compiled
@@ -48,13 +46,16 @@ def score_sets(
     `weights` has a column for each of the sets' columns. A set that starts with -1 gives NaN.
     """
     (values, rows, shift, gain), (count, p) = view, sets.shape
-    W, columns = padded(len(weights), p), np.empty((p, count), np.uint64)
-    V, offsets, factors = padded(p, count), padded(p, count), padded(p, count)
-    clear_rows(W, len(weights))
-    clear_rows(V, ZERO)
-    for j in range(p):
-        for m in range(len(weights)):
+    W, columns = padded(len(weights), p), np.empty((p, count), np.uint32)
+    V, offsets, factors = padded(p, LANES), padded(p, count), padded(p, count)
+    edge, first = padded(4, LANES), padded(len(W), 1)
+    for A in (W, V, offsets, factors, first):
+        clear_rows(A, ZERO)
+    for m in range(len(weights)):
+        first[m, 0] = levels[m]
+        for j in range(p):
             W[m, j] = weights[m, j]
+    for j in range(p):
         for s in range(count):
             columns[j, s] = column = max(sets[s, j], 0)
             offsets[j, s], factors[j, s] = (
@@ -62,15 +63,30 @@ def score_sets(
                 gain[column] if sets[s, 0] >= 0 else np.nan,
             )
     for i in range(len(rows)):
-        source = values[rows[i]]
-        for j in range(p):
-            for s in range(count):
-                V[j, s] = (source[columns[j, s]] - offsets[j, s]) * factors[j, s] - centre[j]
-        for start in range(0, len(weights), _ROWS_AT_ONCE):
-            scores = multiplied(W[start : start + _ROWS_AT_ONCE], V, p)
-            for m in range(np.uint64(start), np.uint64(min(start + _ROWS_AT_ONCE, len(weights)))):
-                for s in range(count):
-                    out[i, m, s] = scores[m - np.uint64(start), s] + levels[m]
+        source, target = values[rows[i]], out[i]
+        for s in range(0, count, LANES):
+            # One vector's sets at a time stay in the first cache.
+            for j in range(np.uint64(p)):
+                for lane in range(np.uint64(min(LANES, count - s))):
+                    V[j, lane] = source[columns[j, np.uint64(s) + lane]]
+            for j in range(p):
+                scaled = (load(V, j, 0) - load(offsets, j, s)) * load(factors, j, s)
+                store(V, j, 0, scaled - centre[j])
+            for m in range(0, len(weights), 4):
+                a, b, c, d = row_tile(W, V, ZERO, p, m, ZERO)
+                a, b, c, d = (
+                    a + first[m, 0],
+                    b + first[m + 1, 0],
+                    c + first[m + 2, 0],
+                    d + first[m + 3, 0],
+                )
+                if s + LANES <= count and m + 4 <= len(weights):
+                    stored(target, m, s, a, b, c, d)
+                    continue
+                stored(edge, ZERO, ZERO, a, b, c, d)
+                for k in range(np.uint64(min(4, len(weights) - m))):
+                    for lane in range(np.uint64(min(LANES, count - s))):
+                        target[np.uint64(m) + k, np.uint64(s) + lane] = edge[k, lane]
 
 
 @compiled

@@ -28,8 +28,8 @@ def _tile(A: Array, B: Array, start: int, stop: int, i: int, j: int) -> Any:
 
 
 @compiled
-def _row_tile(A: Array, B: Array, start: int, stop: int, i: int, j: int) -> Any:
-    """Do what `_tile` does, for A B."""
+def row_tile(A: Array, B: Array, start: int, stop: int, i: int, j: int) -> Any:
+    """Return rows i to i + 3 of A B at the columns from j on, summed over `start:stop`."""
     a = b = c = d = filled(0.0)
     u, v, w, x = np.uint64(i), np.uint64(i + 1), np.uint64(i + 2), np.uint64(i + 3)
     for k in range(np.uint64(start), np.uint64(stop)):
@@ -94,7 +94,7 @@ def multiplied(A: Array, B: Array, count: int) -> Array:
     out = padded(len(A), B.shape[1])
     for j in range(0, B.shape[1], LANES):
         for i in range(0, len(A), 4):
-            a, b, c, d = _row_tile(A, B, ZERO, count, i, j)
+            a, b, c, d = row_tile(A, B, ZERO, count, i, j)
             stored(out, i, j, a, b, c, d)
     return out
 
@@ -150,7 +150,7 @@ def solve_columns(R: Array, n: int, B: Array) -> None:
             d = d - h - a * R[i, i + 3] - b * R[i + 1, i + 3] - c * R[i + 2, i + 3]
             stored(B, i, j, a, b, c, d * (1 / R[i + 3, i + 3]))
         for i in range(end - 4, -1, -4):
-            (a, b, c, d), (e, f, g, h) = loaded(B, i, j), _row_tile(R, B, i + 4, end, i, j)
+            (a, b, c, d), (e, f, g, h) = loaded(B, i, j), row_tile(R, B, i + 4, end, i, j)
             d = (d - h) * (1 / R[i + 3, i + 3])
             c = (c - g - d * R[i + 2, i + 3]) * (1 / R[i + 2, i + 2])
             b = (b - f - d * R[i + 1, i + 3] - c * R[i + 1, i + 2]) * (1 / R[i + 1, i + 1])

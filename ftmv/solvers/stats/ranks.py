@@ -80,13 +80,18 @@ def _by_pairs(scores: Array, is_by_trial: bool, positive: Array, rows: Array) ->
     # The negative and the positive trials' scores, padded with NaN, which wins and loses nothing.
     sides, places = padded(2 * n + 4, LANES), np.empty(n, np.uint64)
     sums, pairs = padded(2, LANES), np.empty(LANES)
-    placed, negatives, positives = -1, 0, 0
-    for start in range(0, len(areas), LANES):
-        lanes, most_negatives, most_positives = min(LANES, len(areas) - start), 0, 0
-        is_run = is_by_trial and lanes == LANES
-        for lane in range(lanes):
-            is_run &= rows[0, start + lane] == rows[0, start] + lane
-            is_run &= rows[1, start + lane] == rows[1, start]
+    placed, negatives, positives, start = -1, 0, 0, 0
+    while start < len(areas):
+        lanes, most_negatives, most_positives, run = min(LANES, len(areas) - start), 0, 0, 1
+        # Neighbouring problems of one labeling are loaded as they lie.
+        while (
+            run < lanes
+            and rows[0, start + run] == rows[0, start] + run
+            and rows[1, start + run] == rows[1, start]
+        ):
+            run += 1
+        is_run = is_by_trial and 2 * run >= LANES and rows[0, start] + LANES <= scores.shape[1]
+        lanes = run if is_run else lanes
         for i in range(0 if is_run else len(sides)):
             store(sides, i, 0, filled(np.nan))
         for lane in range(lanes):
@@ -110,6 +115,7 @@ def _by_pairs(scores: Array, is_by_trial: bool, positive: Array, rows: Array) ->
         _compare(sides, most_negatives, n + 4, most_positives, sums)
         for lane in range(lanes):
             areas[start + lane] = sums[0, lane] / pairs[lane] if sums[1, lane] == n else np.nan
+        start += lanes
     return areas
 
 
