@@ -35,7 +35,6 @@ from joblib import Parallel, delayed
 
 from ftmv.parallel import threads
 
-
 # A shorter row of the sweep need only match its peer.
 SHORT = 0.1
 # A longer row should gain this much from a second thread, and leave the GIL free.

@@ -140,7 +140,7 @@ def for_classes(pair: Pair, nclasses: int) -> Pair:
     """Put a method of two classes inside ft_mv_one_against_one, and its peers likewise."""
     mva, peers = pair
     *earlier, last = ftmv.ft_mv_analysis(mva).mvmethods
-    if nclasses == 2 or not last.two_classes:
+    if nclasses == 2 or not (last.two_classes or "liblinear" in peers):
         return pair
     for name, peer in peers.items():
         step, final = peer.steps[-1]
@@ -191,7 +191,7 @@ def race(job: Combination, shape: tuple[int, ...]) -> Race:
             is_moved = job.analysis == "time x time"
             U = X[test].transpose(2, 0, 1).reshape(-1, X.shape[1]) if is_moved else first[test]
             if job.option != "AUC":
-                fitted.predict(U)
+                fitted.predict(U) if is_moved else fitted.score(U, Y[test])
                 continue
             scores = getattr(fitted, "decision_function", None) or fitted.predict_proba
             for each in np.split(scores(U), len(U) // len(test)):

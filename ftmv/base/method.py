@@ -111,6 +111,8 @@ class ft_mv_method(Configurable):
     # It joins datasets, which then keep the features that all have, unless a step aligns them.
     _pools_datasets: ClassVar[Any] = False
     _aligns: ClassVar[bool] = False
+    # Its `_batch` takes the labelings in turn, so it gains more from many subsets than from those.
+    _loops_over_labelings: ClassVar[bool] = False
     # Optional hooks, which docs/writing-methods.md describes.
     _batch: ClassVar[Any] = None
     _batch_folds: ClassVar[Any] = None

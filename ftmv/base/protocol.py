@@ -68,6 +68,11 @@ def has_batch(method: ft_mv_method) -> bool:
     return method._batch is not None
 
 
+def loops_over_labelings(method: ft_mv_method) -> bool:
+    """Say whether a method's batch shares no work between labelings."""
+    return method._loops_over_labelings
+
+
 def has_batch_step(method: ft_mv_method) -> bool:
     """Say whether an earlier step of a pipeline can be trained on many subsets together."""
     return method._batch_step is not None

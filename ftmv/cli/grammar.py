@@ -55,6 +55,7 @@ def add_commands(parser: _Parser) -> None:
     predict.add_argument("files", nargs="+", metavar="FILE")
     predict.add_argument("--groups", help=f"for a method that needs them: {_SOURCES}")
 
+    command("compile", "fill the cache of compiled code, as for a container or a cluster")
     command("matlab-path", "print the folder of the functions that call ftmv from MATLAB")
     call = command("matlab-call", "answer a request of those functions")
     call.add_argument("folder", metavar="FOLDER")

@@ -74,8 +74,8 @@ class Source:
     def _find_nan(self, place: Callable[[int], str] | None) -> Array | None:
         with np.errstate(all="ignore"):
             flat = self.array.ravel("K")
-            # One pass in BLAS clears nearly all data.
-            if not flat.size or flat.size * _LEAST**2 < float(flat @ flat) < np.inf:
+            # One pass in BLAS clears nearly all data. With @, it would hold the GIL.
+            if not flat.size or flat.size * _LEAST**2 < float(np.dot(flat, flat)) < np.inf:
                 return None
         trial_axes = tuple(range(1, self.array.ndim))
         too_large = np.fmax(

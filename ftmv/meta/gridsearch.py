@@ -70,7 +70,7 @@ class ft_mv_gridsearch(ft_mv_meta):
     optimum: float = learned()
     best: dict[str, Any] = learned()
 
-    _container = _validates = True
+    _container = _validates = _loops_over_labelings = True
     threadsafe = property(children_are_threadsafe)
     # The values that are tried may be feature numbers.
     feature_options = ("vars",)

@@ -42,7 +42,7 @@ class Pairwise(ft_mv_meta):
 
     kind = "classifier"
     two_classes = False
-    missing = own_units = absent_classes = _holds_trained = True
+    missing = own_units = absent_classes = _holds_trained = _loops_over_labelings = True
     _deferred = ("mva",)
     _earlier: int = stored("earlier", 0)
     _seen: Array = stored("seen")

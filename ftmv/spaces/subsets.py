@@ -52,7 +52,7 @@ class Subsets:
 
     @property
     def sizes(self) -> Array:
-        return np.diff(self.bounds)
+        return self.bounds[1:] - self.bounds[:-1]
 
     def shape(self, s: int) -> tuple[int, ...]:
         """Return the shape of a trial that is cut to set s."""
@@ -91,6 +91,8 @@ class Subsets:
 
     def pieces(self, cost: Array, budget: float) -> list[tuple[int, int]]:
         """Return consecutive ranges of sets, each of about `budget` in summed `cost`."""
+        if cost.sum() < budget:
+            return [(0, len(self))]
         alone = cost >= budget
         shared = np.where(alone, 0, cost)
         piece = (np.cumsum(shared) - shared) // budget

@@ -1,6 +1,7 @@
 """Other training sets from the same trials: bootstrap resamples, pseudo-trials and subsamples."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,37 +43,52 @@ def _bootstrap_strata(units: Units) -> Array:
     return np.where(np.bincount(strata)[strata] > 1, strata, -1)
 
 
-def averaged(fold: Fold, X: Trials, Y: Design, size: int, rng: np.random.Generator) -> Fold:
-    """Return the fold with means of `size` trials, of one class and group, in place of trials."""
-    train, train_bundles = _bundled(fold.train, "training", X, Y, size, rng)
-    test, bundles = train, train_bundles
-    if not np.isin(fold.test, fold.train).any():
-        test, test_bundles = _bundled(fold.test, "test", X, Y, size, rng)
-        bundles = np.concatenate([train_bundles, test_bundles])
-    return replace(fold, training=train, test=test, bundles=bundles[np.argsort(bundles[:, 0])])
+def averaged(
+    folds: list[Fold], X: Trials, Y: Design, size: int, rng: np.random.Generator
+) -> list[Fold]:
+    """Return the folds with means of `size` trials, of one class and group, in place of trials."""
+    classes = row_ranks(np.nan_to_num(Y.values, nan=np.inf))
+    groups = 0 if X.groups is None else np.unique(X.groups, return_inverse=True)[1]
+    cells = np.unique(classes + groups * len(Y), return_inverse=True)[1]
+    bundled, found = partial(_bundled, X, Y, classes, cells, size, rng), []
+    for fold in folds:
+        test, bundles = train, train_bundles = bundled(fold.train, "training")
+        if not np.bincount(fold.train, minlength=len(Y))[fold.test].any():
+            test, test_bundles = bundled(fold.test, "test")
+            bundles = np.concatenate([train_bundles, test_bundles])
+        found.append(
+            replace(fold, training=train, test=test, bundles=bundles[bundles[:, 0].argsort()])
+        )
+    return found
 
 
 def _bundled(
-    rows: Array, side: str, X: Trials, Y: Design, size: int, rng: np.random.Generator
+    X: Trials,
+    Y: Design,
+    classes: Array,
+    cells: Array,
+    size: int,
+    rng: np.random.Generator,
+    rows: Array,
+    side: str,
 ) -> tuple[Array, Array]:
     """Return the rows that stand for the pseudo-trials, and the rows that each averages.
 
     Trials left over are dropped, as a mean of fewer would be noisier and could betray its class.
     A trial is in one pseudo-trial, which has as many copies as its trials have on average.
     """
-    rows = rows[Y.labelled[rows]]
+    rows, copies = rows[Y.labelled[rows]], None
     if not len(rows):
         return rows, np.empty((0, size), np.intp)
-    _, first, copies = np.unique(X.origin[rows], return_index=True, return_counts=True)
-    rows = rows[first]
-    classes = row_ranks(np.nan_to_num(Y.values[rows], nan=np.inf))
-    groups = 0 if X.groups is None else np.unique(X.groups[rows], return_inverse=True)[1]
-    cells = classes + groups * len(rows)
-    order = np.lexsort([rng.random(len(rows)), cells])
-    _, cell, sizes = np.unique(cells, return_inverse=True, return_counts=True)
-    usable = (sizes // size * size)[cell]
-    places = np.sort(order[rank_in_class(cells[order]) < usable[order]].reshape(-1, size), axis=1)
-    lost = np.flatnonzero(~np.isin(classes, classes[places]))
+    origins = X.origin[rows]
+    if (origins[1:] <= origins[:-1]).any():
+        _, first, copies = np.unique(origins, return_index=True, return_counts=True)
+        rows = rows[first]
+    classes, cells = classes[rows], cells[rows]
+    order, sizes = np.lexsort([rng.random(len(rows)), cells]), np.bincount(cells)
+    ends = sizes.cumsum() - sizes % size
+    places = np.sort(order[np.arange(len(rows)) < ends[cells[order]]].reshape(-1, size), axis=1)
+    (lost,) = (np.bincount(classes[places[:, 0]], minlength=len(Y))[classes] == 0).nonzero()
     if len(lost):
         where = "" if X.groups is None else " in each of its groups"
         advice = (
@@ -84,8 +100,8 @@ def _bundled(
             f"average={size} needs {size} trials of a class, but a {side} set has fewer of "
             f"{listed(Y.given[rows[lost[0]]])}{where}. {advice}"
         )
-    repeated = np.repeat(rows[places[:, 0]], np.rint(copies[places].mean(axis=1)).astype(int))
-    return np.sort(repeated), rows[places]
+    times = 1 if copies is None else np.rint(copies[places].mean(axis=1)).astype(int)
+    return np.sort(rows[places[:, 0]].repeat(times)), rows[places]
 
 
 def growing_order(

@@ -199,24 +199,23 @@ def make_splits(options: dict[str, Any], mva: ft_mv_method, X: Any, Y: Any) -> S
         results = []
         for own, trials, design in zip(folds, datasets, designs, strict=True):
             rng = np.random.default_rng([*seed.generate_state(2), stream])
-            results.append([new for fold in own for new in change(fold, trials, design, rng)])
+            results.append(change(own, trials, design, rng))
         return results
 
     size, tunes = options["average"], options.get("finetune") is not None
     if size > 1:
-        folds = changed(_AVERAGE, lambda fold, x, y, rng: [averaged(fold, x, y, size, rng)])
+        folds = changed(_AVERAGE, lambda own, x, y, rng: averaged(own, x, y, size, rng))
     if options["balance"]:
         if not all(map(holds_labels, designs)):
             raise InputError(
                 "balance needs one column of class labels, but Y is not that. Set balance to False."
             )
         folds = changed(
-            _BALANCE, lambda fold, _, y, rng: [balanced(fold, y, rng, options["balance"])]
+            _BALANCE, lambda own, _, y, rng: [balanced(f, y, rng, options["balance"]) for f in own]
         )
     if tunes:
-        folds = changed(
-            _TUNE, partial(tuning_folds, nparts=options["tunefolds"], by_dataset=by_dataset)
-        )
+        parts = partial(tuning_folds, nparts=options["tunefolds"], by_dataset=by_dataset)
+        folds = changed(_TUNE, lambda own, *more: [new for f in own for new in parts(f, *more)])
     if by_dataset:
         subjects = subject_of_rows(datasets[0], by_dataset)
         folds = [sorted(folds[0], key=lambda fold: subjects[fold.test[0]])]

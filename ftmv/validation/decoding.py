@@ -9,7 +9,7 @@ import numpy as np
 
 from ftmv.base.analysis import ft_mv_analysis
 from ftmv.base.families import joins_datasets
-from ftmv.base.protocol import has_batch
+from ftmv.base.protocol import has_batch, loops_over_labelings
 from ftmv.data.inputs import for_each
 from ftmv.data.outputs import Outputs
 from ftmv.data.targets import as_indices
@@ -160,6 +160,8 @@ class Decoding(Statistic):
         tested = sum(len(fold.test) for fold in folds)
         outputs = self.ncandidates * ntests * tested * scores_a_trial(problems)
         at_once = max(1, VALUES_A_GENERALIZED_CHUNK // outputs)
+        if problems.subsets is not None and loops_over_labelings(self.candidates[0][-1]):
+            at_once = 1
         for kind, statistic in enumerate((plain, pooling)):
             alike = np.flatnonzero(kinds == kind)
             for start in range(0, len(alike), at_once):

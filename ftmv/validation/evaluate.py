@@ -75,7 +75,7 @@ def require_room_for_outputs(splits: Splits, copies: int) -> None:
 
 
 def scores_a_trial(problems: Problems) -> int:
-    """Return how many numbers are kept of a tested trial. Most of a generalisation's are margins."""
+    """Return how many numbers are kept of a tested trial. A generalisation keeps margins."""
     nclasses = problems.splits.nclasses
     return 1 if nclasses == 2 and problems.test_times else nclasses or problems.splits.Y[0].noutputs
 

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from ftmv.solvers.compile.jit import Array, compiled
+from ftmv.solvers.compile.short_rows import dots
 from ftmv.solvers.compile.tiles import complete, factorise
 from ftmv.solvers.compile.vectors import LANES, filled, padded, store
 
@@ -83,8 +84,30 @@ def mirror(A: Array) -> None:
 
 
 @compiled
+def _is_small(A: Array, B: Array) -> bool:
+    return len(A) * len(B) * max(B.shape[1], 32) <= _SMALL**3
+
+
+@compiled
+def inner_products(A: Array, B: Array) -> Array:
+    """Return A Bᵀ, over the columns of B."""
+    (n, count), out = B.shape, np.empty((len(A), len(B)))
+    if not _is_small(A, B):
+        dgemm((TRANSPOSED, PLAIN, n, len(A), count, 1.0, B, count, A, A.shape[1], 0.0, out, n))
+        return out
+    rows = np.empty(n, np.uint64)
+    for j in range(n):
+        rows[j] = j
+    for i in range(len(A)):
+        dots(B, rows, n, A[i, :count], out[i])
+    return out
+
+
+@compiled
 def row_products(A: Array) -> Array:
     """Return A Aᵀ."""
+    if _is_small(A, A):
+        return inner_products(A, A)
     out = np.zeros((len(A), len(A)))
     add_row_products(A, A.shape[1], out)
     mirror(out)

@@ -79,6 +79,14 @@ def folders() -> list[Path]:
     return [Path(named), *own] if is_read_only else [Path(named)]
 
 
+def writable_folder() -> Path | None:
+    """Return the folder that new code goes to; None if it cannot be written."""
+    with suppress(IndexError, OSError):
+        folders()[-1].mkdir(parents=True, exist_ok=True)
+        return folders()[-1] if os.access(folders()[-1], os.W_OK) else None
+    return None
+
+
 class _Entries:
     """What a dispatcher asks of its cache. Any failure only means compiling again."""
 

@@ -113,7 +113,7 @@ def _emit_elsewhere(bitcode: bytes) -> bytes:
 
 @cache
 def _process(parent: int) -> Any:
-    """Start the process of this `parent`, as a fork must not share its pipes; None if that fails."""
+    """Start a process, or return None. Each `parent` has its own, as a fork cannot share one."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     environment["OPENBLAS_NUM_THREADS"] = "1"
     pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -114,7 +114,7 @@ def _prepared(X: Array, p: int, rows: Array, n: int) -> _Fold:
 
 @compiled
 def _moments(fold: _Fold, members: Array, counts: Array, scale: int) -> tuple[Array, Array, Array]:
-    """Return the means, features by classes; the squared gains, NaN if unsound; and `shrunk`'s moments."""
+    """Return the classes' means, the squared gains (NaN if unsound), and what `shrunk` needs."""
     n, p, zero, one = fold.n, fold.p, filled(0.0), filled(1.0)
     means, units, trace, total = multiplied(fold.turned, members, n), padded(p, LANES), zero, zero
     for j in range(p):

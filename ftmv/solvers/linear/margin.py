@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ftmv.solvers.compile.blas import PLAIN, TRANSPOSED, dgemm, dot, product, row_products
-from ftmv.solvers.compile.jit import NO, YES, Array, compiled
+from ftmv.solvers.compile.blas import dot, inner_products, row_products
+from ftmv.solvers.compile.jit import NO, Array, compiled
 from ftmv.solvers.compile.subsets import column_means, cut, products_among
 from ftmv.solvers.linear.hinges import dual_hinges, shares_inverse
 from ftmv.solvers.linear.kernels import (
@@ -265,32 +265,14 @@ def _score_subsets(
             for i in range(len(U)):
                 test_norms[i] = dot(U[i], U[i])
             fitted, norms = fit_kernel(kernel, G)
-            U = product(U, NO, X, YES)
+            U = inner_products(U, X)
             apply_kernel(fitted, U, test_norms, norms)
             solutions = _dual_path(G, is_linear(kernel), Y, loss, penalties, may_be_large).solutions
         for c in range(len(penalties)):
+            found = inner_products(solutions[c], U)
             for labeling in range(len(Y)):
                 for i in range(len(U)):
-                    scores[c, labeling, s, i] = solutions[c, labeling, -1]
-        size, count, out = U.shape[1], len(penalties) * len(Y), scores[0, 0, s]
-        stride = max(scores.shape[2] * len(U), 1)
-        dgemm(
-            (
-                TRANSPOSED,
-                PLAIN,
-                len(U),
-                count,
-                size,
-                1.0,
-                U,
-                size,
-                solutions,
-                size + 1,
-                1.0,
-                out,
-                stride,
-            )
-        )
+                    scores[c, labeling, s, i] = found[labeling, i] + solutions[c, labeling, -1]
     return scores
 
 

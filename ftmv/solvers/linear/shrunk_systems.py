@@ -58,7 +58,7 @@ def solve_systems(systems: Systems, B: Array) -> None:
 @compiled
 def _by_gradients(systems: Systems, B: Array) -> None:
     T, p, means, counts, units, shares = systems
-    # The preconditioner M is share·T + diagonal. With a smaller share, T x would not follow from M x.
+    # The preconditioner is M = share·T + diagonal. T x follows from M x, unless share is tiny.
     factor, diagonal = padded(p, p), np.empty(p)
     n = 0.0
     for c in range(len(counts)):
