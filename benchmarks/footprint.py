@@ -17,6 +17,7 @@ from pathlib import Path
 
 from harness import CORES, Figure, duration, megabytes, scratch, whole_process
 from inputs import shape_text
+from threadpoolctl import ThreadpoolController
 
 PACKAGES = (
     "numpy scipy numba torch scikit-learn mne nilearn pyriemann braindecode hmmlearn statsmodels"
@@ -86,8 +87,13 @@ def machine() -> list[dict[str, str]]:
     for name in PACKAGES.split():
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(f"{name} {metadata.version(name)}")
+    libraries = ThreadpoolController().select(user_api="blas").info()
+    kernels = [
+        f"{each['internal_api']} for {each.get('architecture', 'any')}" for each in libraries
+    ]
     return [
         {"Part": "Machine", "Used": f"{CORES} cores of {processor}, {platform.system()}"},
+        {"Part": "BLAS", "Used": ", ".join(sorted(set(kernels)))},
         {"Part": "Software", "Used": ", ".join(versions)},
     ]
 
@@ -160,6 +166,7 @@ def rows() -> Iterator[Figure]:
         ("`import ftmv`", "-c", "import ftmv"),
         ("`from ftmv import *`", "-c", "from ftmv import *"),
         ("`ftmv demo`", "-m", "ftmv", "demo"),
+        ("`ftmv compile`", "-m", "ftmv", "compile"),
         ("A small cluster test of lda over time", "-c", FIRST_MAP),
     ]:
         yield Figure("start-up", title, partial(start_up, title, *arguments))

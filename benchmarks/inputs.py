@@ -102,6 +102,13 @@ def folds(ntrials: int, count: int, nclasses: int = 2) -> tuple[list[Any], list[
     return [test + 1 for _, test in splits], splits
 
 
+def drawn_folds(X: Any, Y: Any, options: dict[str, Any], groups: Any = None) -> list[Any]:
+    """Return, for scikit-learn, the folds that a validator with these options draws."""
+    quick = ftmv.ft_mv_crossvalidator(mva=ftmv.ft_mv_naive, **options).train(X, Y, groups=groups)
+    sides = zip(quick.trainfolds, quick.testfolds, strict=True)
+    return [tuple(np.asarray(rows, int) - 1 for rows in each) for each in sides]
+
+
 def fold_numbers(ntrials: int, count: int, nclasses: int = 2) -> Any:
     """Return the fold that tests each trial, from 1."""
     return np.arange(ntrials) // nclasses % count + 1

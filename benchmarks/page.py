@@ -25,5 +25,12 @@ def put(page: Path, table: str, lines: Sequence[Line], keep_others: bool = True)
     draft.replace(page)
 
 
+def table_of(page: Path, table: str) -> list[Line]:
+    """Return the lines of a table."""
+    body = page.read_text("utf-8").partition(f"<!-- {table} -->")[2].partition("<!--")[0]
+    rows = [[cell.strip() for cell in row.split("|")[1:-1]] for row in body.strip().splitlines()]
+    return [dict(zip(rows[0], row, strict=True)) for row in rows[2:]]
+
+
 def formatted(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from harness import Race
+from harness import Race, least_arithmetic
 from inputs import fold_numbers, folds
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -55,7 +55,16 @@ def validated(data: Data, build: Build, peer_folds: int = 10) -> Race:
         return cross_val_score(estimator, X, Y, cv=splits[:peer_folds], n_jobs=jobs).mean()
 
     runners = {name: partial(peer, estimator) for name, estimator in peers.items()}
-    return Race(ours, runners, peer_folds / 10)
+    floor = floor_of(mva, len(X), X[0].size, 10, 1, Y[0].size) if X.ndim == 2 else None
+    return Race(ours, runners, peer_folds / 10, floor=floor)
+
+
+def floor_of(mva: Any, *sizes: int) -> float | None:
+    """Return `least_arithmetic`, if the pipeline is linear and solves a system."""
+    *earlier, last = ftmv.ft_mv_analysis(mva).mvmethods
+    solves = last.name().removeprefix("ft_mv_") in ("lda", "svm", "klr", "rkls", "ridge")
+    is_linear = all(step.is_affine for step in (*earlier, last))
+    return least_arithmetic(*sizes) if solves and is_linear else None
 
 
 def inner_folds(X: Any, count: int) -> tuple[list[Any], list[tuple[Any, Any]]]:

@@ -1,4 +1,4 @@
-"""Run the benchmarks, and write each row into docs/speed.md as soon as it is measured."""
+"""Run the benchmarks, and write each row into its page as soon as it is measured."""
 
 import argparse
 import json
@@ -11,9 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from headlines import write_headlines
 from page import Line, formatted, put
 
 HERE = Path(__file__).resolve().parent
+MANUAL, RESULTS = HERE.parent / "docs" / "speed.md", HERE / "results.md"
 MODULES = [
     "models.decoding",
     "models.methods",
@@ -25,6 +27,7 @@ MODULES = [
     "analyses.atlas",
     "analyses.over_time",
     "analyses.permutations",
+    "analyses.cliffs",
     "analyses.resampling",
     "analyses.group",
     "interfaces.cfgs",
@@ -52,7 +55,6 @@ def read_options() -> argparse.Namespace:
     add("scripts", nargs="*", metavar="SCRIPT", help=f"only these of: {', '.join(SCRIPTS)}")
     add("-k", action="append", default=[], metavar="TEXT", help="only rows that hold this text")
     add("--peers", metavar="PYTHON", help="the Python that has adelie and python-glmnet")
-    add("--page", type=Path, default=HERE.parent / "docs" / "speed.md", help="the page to write")
     add("--print", action="store_true", help="only print the rows")
     add("--cpu", action="store_true", help="only print CPU time on one thread, on a busy machine")
     add("--profile", action="store_true", help="only print where ftmv's time goes")
@@ -77,6 +79,11 @@ def reports(script: str, options: argparse.Namespace) -> Iterator[dict[str, Any]
         yield {"title": script, "problem": f"ended with status {child.returncode}", "failed": True}
 
 
+def page_of(table: str) -> Path:
+    """The manual has the short tables, and the results the long ones."""
+    return MANUAL if f"<!-- {table} -->" in MANUAL.read_text("utf-8") else RESULTS
+
+
 def main() -> int:
     options, start = read_options(), time.perf_counter()
     writes = not (options.print or options.cpu or options.profile)
@@ -92,11 +99,13 @@ def main() -> int:
                 print(formatted(list(line.values())), f"({report['seconds']:.0f} s)", flush=True)
             tables[report["table"]] += report["lines"]
             if writes:
-                put(options.page, report["table"], report["lines"])
+                put(page_of(report["table"]), report["table"], report["lines"])
     # Only a whole run knows the rows' order, and which of them no longer exist.
     if writes and not (options.k or options.scripts or problems):
         for table, lines in tables.items():
-            put(options.page, table, lines, keep_others=False)
+            put(page_of(table), table, lines, keep_others=False)
+    if writes:
+        write_headlines(RESULTS, MANUAL)
     minutes = (time.perf_counter() - start) / 60
     print(f"\n{sum(map(len, tables.values()))} rows in {minutes:.1f} minutes.")
     for report in problems:

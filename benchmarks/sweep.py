@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pipelines
 from harness import Race, Row
-from inputs import shape_text, simulate
+from inputs import drawn_folds, shape_text, simulate
 from models import methods
 from pipelines import Pair, scaled
 from sklearn.base import clone
@@ -172,13 +172,7 @@ def race(job: Combination, shape: tuple[int, ...]) -> Race:
     if job.analysis.startswith("permuted"):
         nperm = 5 if job.nclasses == 92 or job.option == "leave one out" else 20
         analysis = ftmv.ft_mv_permutation(analysis, nperm=nperm)
-    quick = ftmv.ft_mv_crossvalidator(mva=ftmv.ft_mv_naive, **options)
-    quick = quick.train(first, Y, groups=groups)
-    splits = [
-        [np.asarray(rows, int) - 1 for rows in each]
-        for each in zip(quick.trainfolds, quick.testfolds, strict=True)
-    ]
-
+    splits = drawn_folds(first, Y, options, groups)
     nfits = 1 if job.nclasses == 92 else 3
 
     def ours() -> float:

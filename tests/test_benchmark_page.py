@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.page import put
+from benchmarks.page import put, table_of
 
 PAGE = "Before\n\n<!-- a -->\n<!-- /a -->\n\n<!-- b -->\n<!-- /b -->\n\nAfter\n"
 
@@ -33,6 +33,12 @@ def test_a_whole_run_drops_the_rows_that_no_longer_exist(page):
 def test_rows_of_other_columns_are_not_mixed_in(page):
     put(page, "a", [{"Work": "lda", "Peak": "3"}])
     assert page.read_text() == with_table("| Work | Peak |", "|---|---|", "| lda | 3 |")
+
+
+def test_a_table_reads_back_with_its_empty_cells(page):
+    lines = [{"Work": "lda", "Peak": ""}, {"Work": "svm", "Peak": "3"}]
+    put(page, "a", lines)
+    assert (table_of(page, "a"), table_of(page, "b")) == (lines, [])
 
 
 def test_a_missing_table_is_named(page):

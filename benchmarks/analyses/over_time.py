@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pipelines
 from harness import Race, Row
-from inputs import Case, Shapes, covering, folds, shape_text, simulate
+from inputs import Case, Shapes, covering, drawn_folds, folds, shape_text, simulate
 from mne.decoding import GeneralizingEstimator, SlidingEstimator, cross_val_multiscore
 from pipelines import Build, Data
 
@@ -20,10 +20,10 @@ EPOCHS: Shapes = {
 
 
 def mne_peers(
-    X: Any, Y: Any, estimators: dict[str, Any], ntimes: int, generalize: bool
+    X: Any, Y: Any, estimators: dict[str, Any], ntimes: int, generalize: bool, splits: Any = None
 ) -> dict[str, Callable[[int], float]]:
     """Return runners that train at the first `ntimes` points, which are independent."""
-    splits = folds(len(X), 5)[1]
+    splits = splits or folds(len(X), 5)[1]
 
     def sliding(estimator: Any, jobs: int) -> float:
         decoder = SlidingEstimator(estimator, verbose=False)
@@ -44,20 +44,37 @@ def peer_times(X: Any, generalize: bool) -> int:
     return min(40 if generalize else 10, X.shape[-1])
 
 
-def race(data: Data, build: Build, generalize: bool = False, nperm: int = 0) -> Race:
-    """With `nperm`, race a permutation test, for which the peer would repeat its run."""
+def race(
+    data: Data, build: Build, generalize: bool = False, nperm: int = 0, options: Any = None
+) -> Race:
+    """With `nperm`, race a permutation test, for which the peer would repeat its run.
+
+    With `options`, the validator draws its folds, and the peer gets those.
+    """
     X, Y = data()
     (mva, estimators), ntimes = build(X[..., 0]), peer_times(X, generalize)
-    metric = "auc" if generalize else None
-    validator = ftmv.ft_mv_crossvalidator(mva=mva, testfolds=folds(len(X), 5)[0], metric=metric)
+    testfolds, splits = folds(len(X), 5, len(np.unique(Y)))
+    metric, peers_data = "auc" if generalize else None, (X, Y)
+    validator = ftmv.ft_mv_crossvalidator(
+        mva=mva, metric=metric, **options or {"testfolds": testfolds}
+    )
     if validator.kind == "regressor":
         validator.metric = "r2"
+    if options:
+        validator.metric, size = "accuracy", options.get("average", 1)
+        order = np.argsort(Y, kind="stable").reshape(-1, size)
+        peers_data = (X[order].mean(axis=1), Y[order[:, 0]]) if size > 1 else peers_data
+        splits, ntimes = drawn_folds(*peers_data, options | {"average": 1}), 2
     analysis = ftmv.ft_mv_timeresolved(validator, generalize=generalize)
     analysis = ftmv.ft_mv_permutation(analysis, nperm=nperm) if nperm else analysis
+    # Folds that are drawn again share no factorisation between labelings.
+    runs = (len(splits) * (nperm + 1), X.shape[2], 1) if options else (5, X.shape[2], nperm + 1)
+    floor = pipelines.floor_of(mva, *peers_data[0].shape[:2], *runs)
     return Race(
         lambda: analysis.train(X, Y).value[:ntimes].mean(),
-        mne_peers(X, Y, estimators, ntimes, generalize),
-        ntimes / X.shape[-1] / max(nperm, 1),
+        mne_peers(*peers_data, estimators, ntimes, generalize, splits),
+        ntimes / X.shape[-1] / (nperm + 1),
+        floor=floor and floor + generalize * 2 * X.size * X.shape[2] * (nperm + 1),
     )
 
 
@@ -89,7 +106,6 @@ def rows() -> Iterator[Row]:
         for case in covering(aspect, is_easy, EPOCHS):
             prepare = partial(race, trials_of(case), build, generalize)
             yield Row(f"{names[generalize]}, {title}: {case}", 2, prepare)
-    # No compiled loop serves this pipeline.
     case = list(covering("tall", True, EPOCHS))[1]
     prepare = partial(race, trials_of(case), pipelines.pca_lda)
     yield Row(f"timeresolved, pca + lda: {case}", 2, prepare)

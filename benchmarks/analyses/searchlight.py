@@ -12,7 +12,7 @@ import numpy as np
 import pipelines
 import scipy.sparse
 from harness import Race, Row
-from inputs import Case, Shapes, ball, covering, folds, simulate
+from inputs import Case, Shapes, ball, covering, drawn_folds, folds, simulate
 from nilearn.decoding.searchlight import search_light
 from pipelines import SHRINKAGE_LDA, Pair
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
@@ -30,12 +30,25 @@ RADIUS = {"wide": 2.5, "tall": 1.5}
 
 
 def race(
-    X: Any, Y: Any, pair: Pair, mask: Any, radius: float, nsampled: int = 40, nperm: int = 0
+    X: Any,
+    Y: Any,
+    pair: Pair,
+    mask: Any,
+    radius: float,
+    nsampled: int = 40,
+    nperm: int = 0,
+    runs: Any = None,
 ) -> Race:
-    """With `nperm`, race a permutation test, for which the peer would repeat its map."""
+    """With `nperm`, race a permutation test, for which the peer would repeat its map.
+
+    With `runs`, each is left out in turn.
+    """
     mva, peers = pair
     testfolds, splits = folds(len(X), 5, len(np.unique(Y)))
     validator = ftmv.ft_mv_crossvalidator(mva=mva, testfolds=testfolds)
+    if runs is not None:
+        validator = ftmv.ft_mv_crossvalidator(mva=mva, nfolds=np.inf)
+        splits = drawn_folds(X, Y, {"nfolds": np.inf}, runs)
     if validator.kind == "regressor":
         validator.metric = "r2"
     else:
@@ -53,7 +66,11 @@ def race(
 
     runners = {f"nilearn, {name}": partial(peer, estimator) for name, estimator in peers.items()}
     share = len(sample) / len(spheres) / max(nperm, 1)
-    return Race(lambda: analysis.train(X, Y).value[sample].mean(), runners, share)
+    size = round(np.mean(list(map(len, spheres))))
+    floor = pipelines.floor_of(mva, len(X), size, len(splits), len(spheres), nperm + 1)
+    return Race(
+        lambda: analysis.train(X, Y, groups=runs).value[sample].mean(), runners, share, floor=floor
+    )
 
 
 def sphere_list(X: Any, Y: Any, mask: Any, radius: float) -> Any:
@@ -103,7 +120,6 @@ def rows() -> Iterator[Row]:
     ]:
         for case in covering(aspect, is_easy, VOLUMES):
             yield Row(f"searchlight, {title}: {case}", 2, partial(in_a_box, case, build))
-    # No compiled loop serves this pipeline.
     case = next(covering("wide", False, VOLUMES))
     prepare = partial(in_a_box, case, partial(pipelines.pca_lda, most=4))
     yield Row(f"searchlight, pca + lda: {case}", 2, prepare)

@@ -18,6 +18,7 @@ _INCLUDED = [
     "compat/*.md",
     "examples/*.py",
     "benchmarks/**/*.py",
+    "benchmarks/results.md",
 ]
 
 

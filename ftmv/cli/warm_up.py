@@ -29,8 +29,8 @@ def _decode(*steps: Any, nclasses: int = 2, maps: bool = True) -> None:
     for dtype in (np.float64, np.float32):
         X, Y = _data(_NTRIALS, 6, 4, nclasses=nclasses, dtype=dtype)
         for generalize in (False, True):
-            course = ftmv.ft_mv_timeresolved(cv, generalize=generalize)
-            ftmv.ft_mv_permutation(course, nperm=40, correctm="cluster").train(X, Y)
+            course = ftmv.ft_mv_timeresolved(validator=cv, generalize=generalize)
+            ftmv.ft_mv_permutation(validator=course, nperm=40, correctm="cluster").train(X, Y)
         ftmv.ft_mv_searchlight(indims=[2, 3, 4], validator=cv).train(X.reshape(len(X), -1), Y)
 
 
@@ -40,7 +40,7 @@ def _score() -> None:
         X, Y = _data(ntrials, 4, 3)
         for metric, correction in [("auc", "tfce"), ("bac", "max")]:
             cv = ftmv.ft_mv_crossvalidator(mva=ftmv.ft_mv_naive(), nfolds=3, metric=metric)
-            test = ftmv.ft_mv_permutation(ftmv.ft_mv_timeresolved(cv), nperm=20)
+            test = ftmv.ft_mv_permutation(validator=ftmv.ft_mv_timeresolved(validator=cv), nperm=20)
             test.correctm = correction
             test.train(X, Y)
 
@@ -50,7 +50,7 @@ def _regress(method: Any) -> None:
     for shape in [(_NTRIALS, 80), (4 * _NTRIALS, 10)]:
         X = _data(*shape)[0]
         cv.train(X, X[:, 0] + np.arange(len(X)) % 3)
-    ftmv.ft_mv_timeresolved(cv).train(X.reshape(len(X), 5, 2), X[:, 0])
+    ftmv.ft_mv_timeresolved(validator=cv).train(X.reshape(len(X), 5, 2), X[:, 0])
 
 
 def _scaled(name: str, **options: Any) -> None:

@@ -84,7 +84,8 @@ class Batch:
     def as_folds(self) -> "FoldBatch":
         """Return the same problems, as a batch of one fold."""
         n, total = self.Y.shape[1], len(self.trials)
-        Y = np.pad(self.Y, [(0, 0), (0, total - n), (0, 0)], constant_values=np.nan)
+        Y = np.full((len(self.Y), total, self.Y.shape[2]), np.nan)
+        Y[:, :n] = self.Y
         subsets, rows = self.with_subsets().subsets, np.arange(total)[:, None]
         assert subsets is not None
         return FoldBatch(

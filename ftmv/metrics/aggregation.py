@@ -35,11 +35,6 @@ class Overall(NamedTuple):
     def may_pool(self) -> bool:
         return self.metric.by_fold and not self.by_dataset
 
-    @property
-    def is_mean_of_folds(self) -> bool:
-        """Whether folds that have every class can be scored one by one."""
-        return self.may_pool and self.sigtest is None and not self.metric.within_folds
-
     def size(self, nfolds: int, nclasses: int) -> int:
         """Return how many numbers each problem gets."""
         return 1 if self.sigtest is None else 2
@@ -65,8 +60,6 @@ class ByFold(NamedTuple):
     @property
     def may_pool(self) -> bool:
         return False
-
-    is_mean_of_folds = may_pool
 
     @property
     def metric(self) -> Metric:
@@ -101,6 +94,12 @@ class FoldScore(NamedTuple):
 
 Aggregation = Overall | ByFold
 _TIE = 1e-10
+
+
+def is_mean_of_folds(aggregation: Aggregation) -> bool:
+    """Say whether folds that have every class can be scored one by one."""
+    is_plain = isinstance(aggregation, Overall) and aggregation.sigtest is None
+    return is_plain and aggregation.may_pool and not aggregation.metric.within_folds
 
 
 def mean_of_folds(folds: Sequence[FoldScore]) -> Array:

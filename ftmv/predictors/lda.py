@@ -111,12 +111,15 @@ class ft_mv_lda(ft_mv_predictor):
     def _batch(self, batch: Batch) -> Outputs:
         is_small = len(batch.trials) * batch.trials.nfeatures <= _FEW_VALUES
         if batch.subsets is not None or is_small or self._shares_labelings(batch.as_folds()):
-            return self._batch_folds(batch.as_folds())
+            return self._on_folds(batch.as_folds())
         labels = as_input(as_indices(batch.Y[..., 0]), np.intp)
         scores = np.concatenate([_score_large(batch, y, self) for y in labels], axis=1)
         return self._linked(scores, _class_sizes(labels, batch.nclasses)[:, None], scores.shape[3])
 
     def _batch_folds(self, batch: FoldBatch) -> Outputs:
+        return self._on_folds(batch)
+
+    def _on_folds(self, batch: FoldBatch) -> Outputs:
         values, labels = batch.trials.values(), as_input(as_indices(batch.Y[..., 0]), np.intp)
         settings = self._settings(batch.path, downdates=len(batch.sizes) * len(labels) > 2)
         folds, shares, parts = (batch.bounds, batch.rows), self._shares_labelings(batch), []

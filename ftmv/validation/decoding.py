@@ -18,7 +18,7 @@ from ftmv.engine.folds import may_share_folds, run_folds_at_once
 from ftmv.engine.generalization import run_generalization
 from ftmv.engine.pipeline import Steps, run_batch
 from ftmv.errors import IllPosedError
-from ftmv.metrics.aggregation import Aggregation, FoldScore, mean_of_folds
+from ftmv.metrics.aggregation import Aggregation, FoldScore, is_mean_of_folds, mean_of_folds
 from ftmv.metrics.metrics import Metric
 from ftmv.metrics.predictions import FoldPredictions, chance_level, metric_for
 from ftmv.metrics.summary import overall
@@ -189,7 +189,7 @@ class Decoding(Statistic):
     def on_fold(self, split: Split) -> FoldPredictions | FoldScore:
         with on_fold(split.number, lambda: f"running {self.pipeline.name()}"):
             (found,) = self._on_folds([split], lambda *each: list(map(self._predict, *each)))
-        if split.problems.test_times and self.aggregation.is_mean_of_folds and not self.pools:
+        if split.problems.test_times and is_mean_of_folds(self.aggregation) and not self.pools:
             # The next fold's outputs can then reuse this one's memory.
             return FoldScore(self.aggregation([found], self.nclasses), found.repeat)
         return found

@@ -92,6 +92,8 @@ class _Entries:
 
     def __init__(self, function: Callable[..., Any], name: str, is_body: bool = False) -> None:
         self._function, self._name, self._is_solver = function, name, is_solver(function)
+        self._pack: Any
+        self._unpack: Any
         self._pack, self._unpack, self._suffix = (
             (linking.pack_body, linking.unpack_body, "body")
             if is_body
@@ -126,7 +128,7 @@ class _Entries:
             if compiled.lifted or compiled.library.has_dynamic_globals:
                 return  # It holds addresses of this process.
             body = dumps((types, self._pack(compiled)))
-            target = folders()[-1] / self._file(types, compiled.codegen)
+            target = folders()[-1] / self._file(types, compiled.library.codegen)
             target.parent.mkdir(parents=True, exist_ok=True)
             with replacing(target, sync=False) as draft:
                 draft.write_bytes(hashlib.sha256(body).digest() + body)

@@ -25,6 +25,7 @@ from numba.core.registry import cpu_target
 Result = TypeVar("Result")
 
 _COUNTERS = {"NRT_incref": 1, "NRT_decref": -1}
+_ANSWER = b"ftmv machine code\n"
 _threads: list[ThreadPoolExecutor] = []
 
 
@@ -104,6 +105,8 @@ def _emit_elsewhere(bitcode: bytes) -> bytes:
     try:
         pickle.dump(bitcode, process.stdin)
         process.stdin.flush()
+        while (line := process.stdout.readline()) and not line.endswith(_ANSWER):
+            pass  # A site's own start-up code may print.
         return bytes(pickle.load(process.stdout))
     except Exception:
         process.kill()  # Its next answer might be to this request.
@@ -119,12 +122,21 @@ def _process(parent: int) -> Any:
     pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with suppress(OSError):
         process = subprocess.Popen([sys.executable, "-P", __file__], env=environment, **pipes)
-        atexit.register(lambda: os.getpid() == parent and (process.kill(), process.communicate()))
+        atexit.register(_end, process, parent)
         return process
     return None
 
 
+def _end(process: Any, parent: int) -> None:
+    if os.getpid() == parent:
+        process.kill()
+        with suppress(OSError):
+            process.communicate()
+
+
 if __name__ == "__main__":
     while True:
-        pickle.dump(_emit(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+        answer = pickle.dumps(_emit(pickle.load(sys.stdin.buffer)))
+        sys.stdout.flush()
+        sys.stdout.buffer.write(_ANSWER + answer)
         sys.stdout.flush()

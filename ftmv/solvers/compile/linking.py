@@ -17,6 +17,7 @@ from functools import partial
 from typing import Any, NamedTuple, SupportsBytes
 
 import llvmlite.binding as llvm
+from llvmlite import ir
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
@@ -48,8 +49,9 @@ class Solver(CPUDispatcher):
     is_supported = True
 
     def __init__(self, function: Any, locals: Any, targetoptions: Any) -> None:
-        self.bodies = _Bodies(function, locals, targetoptions, _Translator)
-        super().__init__(function, locals, targetoptions, partial(_Wrapper, self.bodies))
+        self.bodies: Any = _Bodies(function, locals, targetoptions, _Translator)
+        wrapper: Any = partial(_Wrapper, self.bodies)
+        super().__init__(function, locals, targetoptions, wrapper)
 
     @property
     def _numba_type_(self) -> Any:
@@ -60,7 +62,6 @@ class Code(NamedTuple):
     """A function and all that it calls."""
 
     inlined: dict[str, bytes]  # The bitcode of the short functions, by name.
-    routines: dict[bytes, None]  # That of numba's own, which they call.
     objects: dict[str, SupportsBytes]  # The machine code of the long ones.
     environments: dict[Any, None]  # Where `print` and `raise` find Python's objects.
 
@@ -136,25 +137,33 @@ class _Library(JITCodeLibrary):
                 passes.run(function, self._codegen._pass_builder())
 
     def close(self, name: str) -> None:
-        module = self._final_module
-        code = Code({name: module.as_bitcode()}, {}, {}, dict.fromkeys(_environments(module)))
+        module, code = self._final_module, Code({}, {}, {})
+        is_long = str(module.get_function(name)).count("\n  ") > _LONG
         for callee in dict.fromkeys(self._linking_libraries):
             self._dynamic_globals += callee._dynamic_globals
             if isinstance(callee, _Library):
-                for ours, theirs in zip(code, callee.code, strict=True):
-                    ours.update(theirs)
+                code.inlined.update(callee.code.inlined)
+                code.objects.update(callee.code.objects)
+                code.environments.update(callee.code.environments)
             else:
-                routine = callee._get_module_for_linking()
-                code.routines[routine.as_bitcode()] = None
-                code.environments.update(dict.fromkeys(_environments(routine)))
+                module.link_in(callee._get_module_for_linking(), preserve=True)
+        for function in module.functions:
+            # In another process, numba may give the name of one of its routines to another.
+            if (
+                function.name.startswith("_ZN")
+                and function.name != name
+                and not function.is_declaration
+            ):
+                function.linkage = "internal"
         self._finalize_dynamic_globals()
-        is_long = str(module.get_function(name)).count("\n  ") > _LONG
+        code.inlined[name] = module.as_bitcode()
+        code.environments.update(dict.fromkeys(_environments(module)))
         self.code = _emitted(code, name) if is_long else code
 
     def _get_module_for_linking(self) -> Any:
         """Serve a caller that numba compiles in its own way."""
         _load(self.code)
-        return _linked(self.code)
+        return _never_cached(_linked(self.code))
 
 
 class _WrapperLibrary(JITCodeLibrary):
@@ -172,6 +181,9 @@ class _WrapperLibrary(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         pass
+
+    def _get_module_for_linking(self) -> Any:
+        return _never_cached(super()._get_module_for_linking().clone())
 
 
 class _Wrapper(Compiler):
@@ -229,21 +241,28 @@ def _environments(module: Any) -> Iterator[Any]:
 
 def _linked(code: Code) -> Any:
     module = llvm.parse_assembly(str(cpu_target.target_context.create_module("linked")))
-    for bitcode in (*code.inlined.values(), *code.routines):
+    for bitcode in code.inlined.values():
         module.link_in(llvm.parse_bitcode(bitcode))
     for name in code.inlined:
         module.get_function(name).linkage = "linkonce_odr"
     return module
 
 
+def _never_cached(module: Any) -> Any:
+    """Mark a module for numba. A cached caller would name machine code that nobody has loaded."""
+    mark = cpu_target.target_context.create_module("mark")
+    variable = ir.GlobalVariable(mark, ir.IntType(8), "numba.dynamic.globals.ftmv")
+    variable.linkage, variable.initializer = "weak_odr", ir.IntType(8)(0)
+    module.link_in(llvm.parse_assembly(str(mark)))
+    return module
+
+
 def _emitted(code: Code, name: str) -> Code:
     """Turn the function `name`, with the short ones that it calls, into machine code."""
     module = _linked(code)
-    for function in module.functions:
-        # numba's counter may give one of its routines the name of another in a later process.
-        if function.name.startswith("_ZN") and not function.is_declaration:
-            function.linkage = "external" if function.name == name else "internal"
-    return Code({}, {}, code.objects | {name: MachineCode(module.as_bitcode())}, code.environments)
+    for each in code.inlined:
+        module.get_function(each).linkage = "external" if each == name else "internal"
+    return Code({}, code.objects | {name: MachineCode(module.as_bitcode())}, code.environments)
 
 
 def _load(code: Code) -> None:
