@@ -81,8 +81,12 @@ def use_of_threads(race: Race, seconds: float) -> dict[str, str]:
     """Return a long job's gain from a second thread, and its share of time with the GIL."""
     if seconds < LONG or USES_CPU_TIME or CORES == 1:
         return {"Two threads": "", "GIL": ""}
-    with on_threads(2):
-        gain = seconds / fastest(race.ours, 2 * LONG).seconds
+    times = {1: [seconds], 2: []}
+    # In turn, so that a slow spell of the machine falls on both alike.
+    for count in (2, 1, 2, 1, 2)[: 5 if seconds < 3 * LONG else 1]:
+        with on_threads(count):
+            times[count].append(timed(race.ours).seconds)
+    gain = min(times[1]) / min(times[2])
     with on_threads(1):
         share = gil_share(race.ours)
     held = "n/a" if share is None else f"**{share:.0%}** ▲" if share > MOST_GIL else f"{share:.0%}"

@@ -1,6 +1,6 @@
 """The array behind a view of trials."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ftmv.solvers.compile.jit import Array
 
 # Squares of values between these stay within float64.
 _LEAST, _GREATEST = 1e-150, 1e150
+_BYTES_A_COPY = 2**23
 
 
 class Source:
@@ -28,14 +29,20 @@ class Source:
         array.flags.writeable = False
         return Source, (array, self.name, True)
 
-    def matrix(self) -> Array:
-        """Return trials by features, row-major and read-only."""
-        return self.memo("matrix", self._flatten)
+    def matrix(self, each: Callable[..., Iterable[Any]] = map) -> Array:
+        """Return trials by features, row-major and read-only. `each` may share out a copy."""
+        return self.memo("matrix", lambda: self._flatten(each))
 
-    def _flatten(self) -> Array:
+    def _flatten(self, each: Callable[..., Iterable[Any]]) -> Array:
         reversed_axes = self.array.transpose(0, *range(self.array.ndim - 1, 0, -1))
         if not reversed_axes.flags.c_contiguous:
             require_memory(self.array.nbytes, f"Flattening {self.name}", "Use fewer features.")
+            source, reversed_axes = reversed_axes, np.empty(reversed_axes.shape, self.array.dtype)
+            # Only trials that lie apart in memory are copied as quickly in pieces.
+            step = max(1, len(source) // (self.array.nbytes // _BYTES_A_COPY + 1))
+            step = step if self.array.flags.c_contiguous else len(source)
+            pieces = [slice(start, start + step) for start in range(0, len(source), step)]
+            list(each(lambda rows: np.copyto(reversed_axes[rows], source[rows]), pieces))
         matrix = np.require(reversed_axes, requirements=["C", "A"]).reshape(len(self.array), -1)
         matrix.flags.writeable = False
         return matrix

@@ -57,6 +57,10 @@ class ft_mv_one_against_one(Pairwise):
         if outputs.link == Outputs.of_margins:
             won = np.where(margins == margins, margins > 0, np.nan)
             lost = 1 - won
+        elif outputs.link == Outputs.of_log_odds:
+            with np.errstate(over="ignore"):
+                won = 1 / (1 + np.exp(-margins))
+            lost = 1 - won
         else:
             lost, won = (as_input(outputs.test[..., k]).reshape(margins.shape) for k in (0, 1))
         return tally(first, second, lost, won, margins, nclasses).reshape(2, nclasses, *shape)

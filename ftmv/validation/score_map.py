@@ -18,6 +18,7 @@ from ftmv.engine.generalization import TestTimes
 from ftmv.errors import IllPosedError, InputError, size_text
 from ftmv.metrics.aggregation import ByFold
 from ftmv.metrics.metrics import Metric
+from ftmv.parallel.threads import run_tasks
 from ftmv.solvers.compile.jit import Array
 from ftmv.spaces.dimension import Dimension, point_name
 from ftmv.spaces.neighbourhoods import Neighbourhoods
@@ -172,7 +173,9 @@ class ScoreMap:
         for source in (each.source for each in datasets):
             # Windows are gathered several times faster from flat trials, which are then remembered.
             if source.awaits_flattening and copies_that_fit(source.array.nbytes, 3) == 3:
-                source.matrix()
+                source.matrix(
+                    lambda copy, pieces: run_tasks(copy, pieces, len(pieces), len(pieces) > 1)
+                )
         if not any(each.has_nan() for each in datasets):
             return np.zeros(datasets[0].nfeatures, bool)
         counts = [each.moments().number[0] for each in datasets]

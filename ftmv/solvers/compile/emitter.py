@@ -10,11 +10,12 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
@@ -22,32 +23,37 @@ from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 
-Result = TypeVar("Result")
-
 _COUNTERS = {"NRT_incref": 1, "NRT_decref": -1}
 _ANSWER = b"ftmv machine code\n"
 _threads: list[ThreadPoolExecutor] = []
 
 
 class MachineCode:
-    """The object file of a module, which may still be in the making. It is pickled as bytes."""
+    """The object file of a module, made by whoever gets to it first. It is pickled as bytes."""
 
     def __init__(self, bitcode: bytes) -> None:
-        self._wait = meanwhile(partial(_emit_elsewhere if _threads else _emit, bitcode))
+        self._content, self._is_made, self._lock = bitcode, False, threading.Lock()
+        meanwhile(partial(self._made, _emit_elsewhere if _threads else _emit))
 
     def __bytes__(self) -> bytes:
-        return self._wait()
+        return self._made(_emit)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bytes, (bytes(self),)
 
+    def _made(self, emit: Callable[[bytes], bytes]) -> bytes:
+        with self._lock:
+            if not self._is_made:
+                self._content, self._is_made = emit(self._content), True
+            return self._content
 
-def meanwhile(task: Callable[[], Result]) -> Callable[[], Result]:
-    """Start a task after the earlier ones, and return a function that waits for its result."""
+
+def meanwhile(task: Callable[[], object]) -> None:
+    """Run a task after the earlier ones, on the second core if there is one."""
     if _threads:
-        return _threads[-1].submit(task).result
-    result = task()
-    return lambda: result
+        _threads[-1].submit(task)
+    else:
+        task()
 
 
 @contextmanager

@@ -268,7 +268,8 @@ def _emitted(code: Code, name: str) -> Code:
 def _load(code: Code) -> None:
     codegen = cpu_target.target_context.codegen()
     engine = codegen._engine._ee
-    for name, machine_code in code.objects.items():
+    # From the last, as the second process is working from the first.
+    for name, machine_code in reversed(code.objects.items()):
         if name not in _loaded:
             engine.add_object_file(llvm.ObjectFileRef.from_data(bytes(machine_code)))
             _loaded.add(name)

@@ -11,7 +11,6 @@ import numpy as np
 from ftmv.solvers.compile.jit import ZERO, Array, compiled
 from ftmv.solvers.compile.tiles import (
     clear_rows,
-    multiplied,
     solve_columns,
     symmetric_product,
     transposed,
@@ -100,7 +99,7 @@ def on_rows(
         if is_primal:
             solve_columns(factor, size, solved)
         else:
-            _by_woodbury(centred, turned, factor, n, p, (1 - shrinkage) / n, ridge, solved)
+            _by_woodbury(centred, factor, n, p, width, (1 - shrinkage) / n, ridge, solved)
         for k in range(0, width, LANES):
             level = filled(0.0)
             for j in range(p):
@@ -211,12 +210,23 @@ def _downdate(
 
 @compiled
 def _by_woodbury(
-    C: Array, turned: Array, factor: Array, n: int, p: int, share: float, ridge: float, B: Array
+    C: Array, factor: Array, n: int, p: int, width: int, share: float, ridge: float, B: Array
 ) -> None:
-    """Solve (share·CᵀC + ridge·I) x = b for each column of B, given the factor with C Cᵀ."""
-    along = multiplied(C, B, p)
+    """Solve (share·CᵀC + ridge·I) x = b for `width` columns of B, given the factor with C Cᵀ."""
+    rows, along = transposed(B, p, width), padded(n, width)
+    clear_rows(along, ZERO)
+    for k in range(width):
+        for i in range(n):
+            total = filled(0.0)
+            for j in range(0, p, LANES):
+                total = total + load(C, i, j) * load(rows, k, j)
+            along[i, k] = summed(total)
     solve_columns(factor, n, along)
-    explained = multiplied(turned, along, n)
-    for i in range(p):
-        for j in range(0, B.shape[1], LANES):
-            store(B, i, j, (load(B, i, j) - load(explained, i, j) * share) * (1 / ridge))
+    for k in range(width):
+        for j in range(0, p, LANES):
+            total = filled(0.0)
+            for i in range(n):
+                total = total + load(C, i, j) * along[i, k]
+            store(rows, k, j, (load(rows, k, j) - total * share) * (1 / ridge))
+        for j in range(p):
+            B[j, k] = rows[k, j]
