@@ -134,10 +134,10 @@ def estimate(name: str, method: Any) -> list[dict[str, str]]:
 def rows() -> Iterator[Figure]:
     light = searchlight(ftmv.ft_mv_svm(), 24)
     light.validator.nfolds = 10
-    test = ftmv.ft_mv_permutation(validator=validator(ftmv.ft_mv_svm()), nperm=2000)
+    test = ftmv.ft_mv_permutation(validator=validator(ftmv.ft_mv_svm()), nperm=20_000)
     for title, *arguments in [
         ("svm searchlight, 13,824 spheres, 10 folds", light, 24**3, "value"),
-        ("2,000 permutations of an svm, 200 x 3,000", test, 3000, "null"),
+        ("20,000 permutations of an svm, 200 x 3,000", test, 3000, "null"),
     ]:
         yield Figure("scaling", title, partial(scaling, title, *arguments))
     yield Figure("dask", "Dask's costs", cost_lines)

@@ -29,6 +29,8 @@ from ftmv.solvers.linear.kernels import Kernel
 stored_record("kernel")(Kernel)
 
 _FEW_TRIALS = 100
+# With no more, inner products cost less to compute again than to keep for other folds.
+_FEW_FEATURES = 256
 _TWO = np.array([1.0, 2.0])
 _FAMILIES = {
     "linear": kernels.LINEAR,
@@ -213,7 +215,7 @@ class ft_mv_kernelmethod(ft_mv_predictor):
             return None
         # With each class's trials side by side, a problem's products lie on few cache lines.
         order, problems = problems.side_by_side()
-        X = X.take(order)
+        X = X.take(order) if X.nfeatures > _FEW_FEATURES else X.take(order).apart()
         centres = margin.may_centre(kernel, self._loss)
         G, origin = X.inner_near_origin() if centres else (X.inner(), None)
 
