@@ -39,6 +39,7 @@ from ftmv.parallel import threads
 SHORT = 0.1
 # A longer row should gain this much from a second thread, and leave the GIL free.
 LONG, LEAST_GAIN, MOST_GIL = 0.5, 1.6, 0.03
+TOO_LONG_TO_REPEAT = 20
 
 
 def raced(row: Row, script: str) -> dict[str, str]:
@@ -46,7 +47,8 @@ def raced(row: Row, script: str) -> dict[str, str]:
     with on_threads(1):
         race = row.prepare()
         first = timed(race.ours)  # It may compile, so it counts only if it is the fastest.
-        ours = fastest(race.ours, race.patience)
+        is_enough = row.table == "sweep" and first.seconds > TOO_LONG_TO_REPEAT
+        ours = first if is_enough else fastest(race.ours, race.patience)
         ours = ours._replace(seconds=min(ours.seconds, first.seconds))
         name, peer = fastest_peer(race)
     target = 1 if row.table == "sweep" and ours.seconds < SHORT else row.target
@@ -79,7 +81,7 @@ def shown(ratio: float, target: float = 0) -> str:
 
 def use_of_threads(race: Race, seconds: float) -> dict[str, str]:
     """Return a long job's gain from a second thread, and its share of time with the GIL."""
-    if seconds < LONG or USES_CPU_TIME or CORES == 1:
+    if not LONG < seconds < TOO_LONG_TO_REPEAT or USES_CPU_TIME or CORES == 1:
         return {"Two threads": "", "GIL": ""}
     times = {1: [seconds], 2: []}
     # In turn, so that a slow spell of the machine falls on both alike.

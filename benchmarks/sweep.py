@@ -2,6 +2,7 @@
 
 Each pair of levels is in at least one row, on a shape that is drawn at random. The loop is timed on
 a few of its fits. It has no scores to compare: tests/test_everything.py checks the results.
+With an RBF kernel ftmv sets a width for each pair of classes, and SVC only one for all.
 FTMV_SWEEP_SEED draws other rows and shapes.
 """
 

@@ -10,7 +10,7 @@ from ftmv.data.trials import Trials
 from ftmv.engine.two_class_problems import TwoClassProblems
 from ftmv.parallel.threads import stop_if_unwanted
 from ftmv.solvers.compile.jit import Array, as_input
-from ftmv.solvers.linear import pairs
+from ftmv.solvers.linear import kernels, pairs
 from ftmv.solvers.linear.kernels import Kernel
 
 # Arithmetic between two chances to stop: about a tenth of a second.
@@ -73,10 +73,15 @@ class KernelMachines(NamedTuple):
         U, bounds = U.scaled(self.origin), self.problems.bounds
         inner = as_input(self.support.scaled(self.origin).inner(U))
         norms = self.norms, as_input(U.squared_norms())
+        kernel = self.kernel
+        if not np.ptp(self.widths) > 0:
+            # The problems share one kernel, whose values are then summed as inner products are.
+            kernels.apply_kernel(kernel._replace(p1=float(self.widths[0])), inner, *norms)
+            kernel = kernel._replace(family=kernels.LINEAR, normalised=False)
         for start in range(0, len(self.bias), step):
             some, first = self.problems.between(start, start + step), bounds[2 * start]
             machines = (
                 self.alpha[first:],
                 *(a[start : start + step] for a in (self.bias, self.widths)),
             )
-            yield self.link(pairs.kernel_margins(inner, norms, *some, self.kernel, machines))
+            yield self.link(pairs.kernel_margins(inner, norms, *some, kernel, machines))
