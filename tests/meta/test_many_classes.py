@@ -32,6 +32,8 @@ def by_hand(method, X, Y, U):
 METHODS = [
     ft_mv_svm(),
     ft_mv_svm(kernel="rbf", class_weight="balanced"),
+    ft_mv_svm(kernel="rbf", p1=8.0),
+    ft_mv_svm(kernel="npoly"),
     ftmv.ft_mv_klr(C=3, kernel="nlinear", class_weight=[1, 2]),
     ft_mv_lda(),
     ft_mv_lda(prior="equal", lambda_=0.2),
