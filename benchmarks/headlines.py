@@ -22,10 +22,10 @@ HEADLINES = {
     "time x time, AUC, lda, 300 x 64 x 200": "LDA, time by time",
     "searchlight, svm, 33 voxels, 200 trials": "SVM searchlight",
     "searchlight, lda, 33 voxels, 200 trials": "LDA searchlight",
-    "1,000 permutations, timeresolved, lda, 300 x 64 x 200": "Permuted LDA over time",
-    "20 permutations, timeresolved, lda, 5 repeats, 300 x 64 x 200": "The same, with 5 repeats",
-    "200 permutations, searchlight by run, svm, 96 betas": "Permuted SVM searchlight",
-    "200 permutations, searchlight by run, 8-class lda, 96 betas": "Permuted LDA searchlight",
+    "1,000 permutations, timeresolved, lda, 300 x 64 x 200": "LDA over time, 1,000 permutations",
+    "20 permutations, timeresolved, lda, 5 repeats, 300 x 64 x 200": "5 repeats, 20 permutations",
+    "200 permutations, searchlight by run, svm, 96 betas": "SVM spheres, 200 permutations",
+    "200 permutations, searchlight by run, 8-class lda, 96 betas": "LDA spheres, 200 permutations",
 }
 
 
