@@ -215,7 +215,9 @@ def test_a_volume_in_any_layout_is_mapped_without_a_flat_copy(order, monkeypatch
     expected = light.train(X, Y)
     volumes, flatten = np.asarray(X.reshape(20, 4, 3, 2, order="F"), order=order), Source._flatten
     monkeypatch.setattr(
-        Source, "_flatten", lambda self: flatten(self) if self.private else pytest.fail("copied")
+        Source,
+        "_flatten",
+        lambda self, each: flatten(self, each) if self.private else pytest.fail("copied"),
     )
     trained = light.train(volumes, Y)
     np.testing.assert_array_equal(trained.value, expected.value)
